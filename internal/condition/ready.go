@@ -1,0 +1,128 @@
+package condition
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	kstatus "github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// readiness is kstatus, except where kstatus would report success or failure without evidence.
+func (o *object) readiness() (State, string) {
+	group, _, grouped := strings.Cut(o.get("apiVersion").Str, "/")
+	switch {
+	case o.is("batch/v1", "Job"):
+		return o.jobReadiness()
+	case o.is("v1", "Pod"):
+		return o.podReadiness()
+	case o.isDeleting() && !o.finished():
+		return Waiting, "an object that is being deleted"
+	case grouped && !isBuiltIn(group):
+		return o.customReadiness(group)
+	case o.is("v1", "Service") && o.get("spec.type").Str == "LoadBalancer" && o.inStatus("loadBalancer.ingress.#").Int() == 0:
+		return Waiting, "a LoadBalancer with no address"
+	}
+	return o.builtInReadiness()
+}
+
+// isBuiltIn lists groups one by one, because CRDs use groups under k8s.io too. APIService is left out so that
+// its Available condition decides.
+func isBuiltIn(group string) bool {
+	name, underK8s := strings.CutSuffix(group, ".k8s.io")
+	return !strings.Contains(group, ".") || underK8s && slices.Contains([]string{
+		"admissionregistration", "apiextensions", "certificates", "coordination", "discovery", "events",
+		"flowcontrol.apiserver", "networking", "node", "rbac.authorization", "resource", "scheduling", "storage",
+	}, name)
+}
+
+func (o *object) jobReadiness() (State, string) {
+	if failed := o.condition("Failed"); failed.isTrue() {
+		return Failed, join(failed.reason, failed.message)
+	}
+	switch {
+	case o.condition("Complete").isTrue():
+		return Met, "a complete Job"
+	case o.get("spec.suspend").Bool():
+		return Waiting, "a suspended Job"
+	}
+	return Waiting, fmt.Sprintf("%d active, %d succeeded, %d failed",
+		o.inStatus("active").Int(), o.inStatus("succeeded").Int(), o.inStatus("failed").Int())
+}
+
+// podReadiness keeps waiting through crash loops and scheduling delays, which can pass.
+func (o *object) podReadiness() (State, string) {
+	switch phase := o.inStatus("phase").Str; {
+	case phase == "Succeeded":
+		return Met, "phase Succeeded"
+	case phase == "Failed":
+		why := []string{"phase Failed", o.inStatus("reason").Str, o.inStatus("message").Str}
+		for _, container := range o.inStatus("[initContainerStatuses,containerStatuses].@flatten").Array() {
+			if end := container.Get("state.terminated"); end.Get("exitCode").Int() != 0 {
+				why = append(why, fmt.Sprintf("container %s exited with code %d (%s)",
+					container.Get("name").Str, end.Get("exitCode").Int(), end.Get("reason").Str))
+			}
+		}
+		return Failed, join(why...)
+	case o.isDeleting():
+		return Waiting, "a pod that is being deleted"
+	case phase == "Running" && o.condition("Ready").isTrue():
+		return Met, "a running, ready pod"
+	default:
+		return Waiting, "phase " + phase + ", not ready"
+	}
+}
+
+func (o *object) customReadiness(group string) (State, string) {
+	for _, name := range []string{"Failed", "Stalled"} {
+		if found := o.condition(name); found.isTrue() {
+			return Failed, found.String()
+		}
+	}
+	if found := o.condition("Reconciling"); found.isTrue() {
+		return Waiting, found.String()
+	}
+	var first statusCondition
+	// An end state outranks readiness: work that is Ready but not yet Complete is not done.
+	for _, names := range [][]string{{"Succeeded", "Complete"}, {"Ready"}, {"Available"}} {
+		for _, name := range names {
+			found := o.condition(name)
+			switch {
+			case found.isTrue():
+				return Met, found.String()
+			case group == "tekton.dev" && name == "Succeeded" && found.status == "False": // final there, by contract
+				return Failed, found.String()
+			case !first.exists:
+				first = found
+			}
+		}
+		if first.exists {
+			return Waiting, first.String()
+		}
+	}
+	return Waiting, "no Ready, Available, Succeeded, Complete, Failed or Stalled condition; " +
+		"if this kind never sets one, write a success condition of your own"
+}
+
+func (o *object) builtInReadiness() (State, string) {
+	var decoded unstructured.Unstructured
+	if err := decoded.UnmarshalJSON([]byte(o.json)); err != nil {
+		return Waiting, "an object that cannot be decoded"
+	}
+	// Whether an old status counts is the caller's choice, made before this point.
+	if observed := o.inStatus("observedGeneration"); observed.Type == gjson.Number {
+		decoded.SetGeneration(observed.Int())
+	}
+	result, err := kstatus.Compute(&decoded)
+	switch {
+	case err != nil:
+		return Waiting, "a status that cannot be read: " + err.Error()
+	case result.Status == kstatus.CurrentStatus:
+		return Met, result.Message
+	case result.Status == kstatus.FailedStatus:
+		return Failed, result.Message
+	}
+	return Waiting, result.Message
+}

@@ -1,0 +1,91 @@
+package condition
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kubestep/kubestep/step"
+)
+
+// State is the kind of a verdict.
+type State int
+
+// The states. The zero value is never success.
+const (
+	Waiting State = iota
+	Met
+	Failed
+)
+
+// Rules are a step's conditions. Either may be nil.
+type Rules struct {
+	Success, Failure *Condition
+	// TrustStale lets a status from an older generation give a verdict.
+	TrustStale bool
+}
+
+// Empty reports that there is nothing to wait for.
+func (r Rules) Empty() bool { return r.Success == nil && r.Failure == nil }
+
+// Verdict is what one version of an object means.
+type Verdict struct {
+	State  State
+	Reason step.Reason
+	// Summary is one line that says why. It changes only when a value that matters does.
+	Summary string
+	// Stale says that the status is too old to give a verdict.
+	Stale bool
+	// Details explains each term, one per line.
+	Details []string
+}
+
+// Judge tests the failure condition first. hasStatus says whether the kind has a status subresource; without
+// one, every write raises the generation, and observedGeneration never catches up. The error is for a jq
+// program that passed its limits.
+func (r Rules) Judge(json string, hasStatus bool) (Verdict, error) {
+	o := &object{json: json, checkAge: hasStatus && !r.TrustStale}
+	failure, success := &evaluation{object: o}, &evaluation{object: o}
+	failed := r.Failure != nil && r.Failure.root.holds(failure)
+	met := r.Success == nil || r.Success.root.holds(success)
+
+	verdict := Verdict{Reason: step.ReasonWaiting, Details: append(failure.explain("failure"), success.explain("success")...)}
+	switch observed := o.inStatus("observedGeneration"); {
+	case failure.err != nil:
+		return verdict, fmt.Errorf("failureCondition: %w", failure.err)
+	case success.err != nil:
+		return verdict, fmt.Errorf("successCondition: %w", success.err)
+	case o.behind(observed):
+		verdict.Stale = true
+		verdict.Summary = fmt.Sprintf("the status is stale: it describes generation %d, not %d (staleStatus: trust would judge it as it is)",
+			observed.Int(), o.get("metadata.generation").Int())
+	case failed:
+		verdict.State, verdict.Reason, verdict.Summary = Failed, step.ReasonFailureConditionMet, "the failure condition held: "+failure.list(true)
+	case success.failed != "":
+		verdict.State, verdict.Reason, verdict.Summary = Failed, step.ReasonWorkloadFailed, "failed: "+success.failed
+	case !met:
+		verdict.Summary = "waiting for " + success.list(false)
+	case r.Success == nil:
+		verdict.State, verdict.Reason, verdict.Summary = Met, step.ReasonConditionMet, "the failure condition does not hold"
+	default:
+		verdict.State, verdict.Reason, verdict.Summary = Met, step.ReasonConditionMet, "the success condition held: "+success.list(true)
+	}
+	return verdict, nil
+}
+
+func (e *evaluation) list(holding bool) string {
+	var terms []string
+	for _, term := range e.terms {
+		if term.Holds == holding {
+			terms = append(terms, term.String())
+		}
+	}
+	return strings.Join(terms, ", ")
+}
+
+func (e *evaluation) explain(role string) []string {
+	var lines []string
+	for _, term := range e.terms {
+		lines = append(lines, fmt.Sprintf("%s term %s is %t: saw %s", role, term.Text, term.Holds, term.Seen))
+	}
+	return lines
+}

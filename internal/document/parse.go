@@ -1,0 +1,141 @@
+package document
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Parse returns the root of each document that is not empty. Aliases are resolved, so the nodes form a graph
+// without cycles that is safe to walk. lineOffset is added to every line, for text that sits inside a file.
+// Errors never quote the text, which may hold secrets.
+func Parse(data []byte, lineOffset int) ([]*yaml.Node, error) {
+	if len(data) > MaxBytes {
+		return nil, ErrTooLarge
+	}
+	data, err := toUTF8(data)
+	if err != nil {
+		return nil, err
+	}
+	next := yamlStream(data)
+	if isJSONStream(data) {
+		next = jsonStream(data)
+	}
+	var roots []*yaml.Node
+	walk := walker{lineOffset: lineOffset, anchors: map[*yaml.Node]*extent{}}
+	for {
+		root, err := next()
+		if errors.Is(err, io.EOF) {
+			return roots, nil
+		}
+		if err != nil {
+			return nil, syntaxError(err, data, lineOffset)
+		}
+		if IsNull(root) {
+			continue
+		}
+		if len(roots) == MaxDocuments {
+			return nil, fmt.Errorf("line %d: more than the limit of %d documents", root.Line+lineOffset, MaxDocuments)
+		}
+		if _, err := walk.visit(&root, 1); err != nil {
+			return nil, err
+		}
+		roots = append(roots, root)
+	}
+}
+
+// IsNull reports whether node is an explicit or implied null.
+func IsNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
+
+func yamlStream(data []byte) func() (*yaml.Node, error) {
+	if bytes.Contains(data, []byte("{{")) {
+		data = []byte(hide(string(data)))
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	return func() (*yaml.Node, error) {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); err != nil {
+			return nil, err
+		}
+		return doc.Content[0], nil
+	}
+}
+
+func syntaxError(err error, data []byte, lineOffset int) error {
+	text := strings.TrimPrefix(err.Error(), "yaml: ")
+	line := 1
+	if match := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(text); match != nil {
+		line, _ = strconv.Atoi(match[1])
+		text = match[2]
+	}
+	if _, rest, found := strings.Cut(text, "unknown anchor '"); found {
+		// The name may be an unquoted password.
+		name, _, _ := strings.Cut(rest, "'")
+		line, text = lineOf(data, bytes.Index(data, []byte("*"+name))), "an alias names no anchor; quote text that starts with *"
+	}
+	if strings.Contains(text, "control characters") {
+		line = lineOf(data, bytes.IndexFunc(data, func(r rune) bool {
+			return r < ' ' && !strings.ContainsRune("\t\r\n", r) || r >= 0x7f && r < 0xa0 && r != 0x85
+		}))
+	}
+	if strings.Contains(text, "cannot start any token") {
+		text += "; indent with spaces, not tabs, and quote text that starts with @, ` or %"
+	}
+	return fmt.Errorf("line %d: %s", line+lineOffset, text)
+}
+
+func lineOf(data []byte, offset int) int {
+	return 1 + bytes.Count(data[:max(offset, 0)], []byte("\n"))
+}
+
+// extent is the size of a subtree with its aliases expanded.
+type extent struct{ values, bytes, depth int }
+
+// walker visits each node once, so its cost is linear even for input that expands exponentially.
+type walker struct {
+	lineOffset int
+	anchors    map[*yaml.Node]*extent // nil while the anchor's own content is being visited
+	total      extent
+}
+
+func (w *walker) visit(slot **yaml.Node, depth int) (extent, error) {
+	node := *slot
+	node.Line += w.lineOffset
+	size := extent{values: 1, bytes: len(node.Value), depth: 1}
+	if node.Kind == yaml.AliasNode {
+		target := w.anchors[node.Alias]
+		if target == nil {
+			return size, fmt.Errorf("line %d: an alias refers to the value that contains it", node.Line)
+		}
+		*slot, size = node.Alias, *target
+	}
+	w.total.values += size.values
+	w.total.bytes += size.bytes
+	switch {
+	case depth+size.depth-1 > maxDepth:
+		return size, fmt.Errorf("line %d: nested deeper than the limit of %d levels", node.Line, maxDepth)
+	case w.total.values > maxValues || w.total.bytes > maxExpanded:
+		return size, fmt.Errorf("line %d: with aliases expanded, the text passes the limit of %d values or %d MiB",
+			node.Line, maxValues, maxExpanded>>20)
+	case node.Kind == yaml.AliasNode:
+		return size, nil
+	}
+	node.Value = reveal(node.Value)
+	for i := range node.Content {
+		child, err := w.visit(&node.Content[i], depth+1)
+		if err != nil {
+			return size, err
+		}
+		size = extent{size.values + child.values, size.bytes + child.bytes, max(size.depth, child.depth+1)}
+	}
+	if node.Anchor != "" {
+		w.anchors[node] = &size
+	}
+	return size, nil
+}

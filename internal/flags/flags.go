@@ -1,0 +1,67 @@
+// Package flags parses a step's flags: kubectl's words and the step's own options. The command line and the
+// flags field go through the same code, so they cannot differ.
+package flags
+
+import "github.com/kubestep/kubestep/step"
+
+// Job stands where an action would, for the flags of job steps.
+const Job step.Action = "job"
+
+// Kubectl holds the flags that have no field in the step file. They mean what they mean to kubectl.
+type Kubectl struct {
+	// Args are the words that are not flags: KIND NAME..., or KIND/NAME...
+	Args []string
+
+	Namespace      string   `flag:"namespace,n" help:"The namespace of objects that name none."`
+	Filenames      []string `flag:"filename,f" help:"A manifest file, a folder of them, or - for standard input."`
+	Recursive      bool     `flag:"recursive,R" on:"create,apply,patch,replace,delete,get" help:"Read the folders of -f recursively."`
+	AllNamespaces  bool     `flag:"all-namespaces,A" on:"get,delete" help:"Look in every namespace."`
+	Selector       string   `flag:"selector,l" on:"create,apply,get,delete" help:"A label selector. With a manifest, it picks documents."`
+	FieldSelector  string   `flag:"field-selector" on:"get,delete" help:"A field selector."`
+	All            bool     `flag:"all" on:"apply,get,delete" help:"Choose every object of the kind."`
+	Patch          string   `flag:"patch,p" on:"patch" help:"The patch, in JSON or YAML."`
+	PatchFile      string   `flag:"patch-file" on:"patch" help:"A file that holds the patch."`
+	IgnoreNotFound bool     `flag:"ignore-not-found" on:"get,delete" help:"Treat a missing object as success."`
+	Validate       string   `flag:"validate" on:"create,apply,replace,job" bare:"strict" enum:"strict,true,warn,ignore,false" help:"What the server does about unknown fields. The default is strict."`
+	DryRun         string   `flag:"dry-run" on:"create,apply,patch,replace,delete,job" bare:"client" enum:"none,client,server,true,false" help:"Change nothing, and skip the wait, the sinks and the cleanup."`
+	ServerSide     bool     `flag:"server-side" on:"apply" help:"Use server-side apply."`
+	ForceConflicts bool     `flag:"force-conflicts" on:"apply" help:"With --server-side, take over fields that others manage."`
+	FieldManager   string   `flag:"field-manager" on:"create,apply,patch,replace,job" help:"The name under which fields are managed. The default is kubectl's."`
+	Force          bool     `flag:"force" on:"apply,replace,delete" help:"apply and replace: delete and create again. delete: skip graceful deletion."`
+	Subresource    string   `flag:"subresource" on:"apply,patch,replace,get" help:"Act on a subresource, such as status or scale."`
+	Cascade        string   `flag:"cascade" on:"apply,replace,delete" bare:"background" enum:"background,foreground,orphan,true,false" help:"What deletion does to dependents. The default is background."`
+	GracePeriod    int      `flag:"grace-period" on:"apply,replace,delete" help:"Seconds that a deleted object gets to stop. Negative: its own setting."`
+	Now            bool     `flag:"now" on:"delete" help:"The same as --grace-period=1."`
+	Wait           bool     `flag:"wait" on:"apply,replace,delete" help:"Wait until a deleted object is gone."`
+	SaveConfig     bool     `flag:"save-config" on:"create,replace" help:"Record the manifest for a later apply."`
+	Overwrite      bool     `flag:"overwrite" on:"apply" help:"Let the manifest win over changes made by others."`
+
+	OutputParams []string `flag:"output-param" help:"An output as NAME=JSONPATH or NAME=jq:FILTER. Repeatable."`
+	Env          []string `flag:"env,e" on:"job" help:"An environment variable as NAME=VALUE. Repeatable."`
+
+	Connection
+}
+
+// ChoosesCluster reports that the flags may name another cluster than the default one.
+func (c Connection) ChoosesCluster() bool {
+	return c.Kubeconfig+c.Context+c.Cluster+c.User+c.Server != ""
+}
+
+// Connection holds the flags that choose the cluster and the identity.
+type Connection struct {
+	Kubeconfig            string        `flag:"kubeconfig" help:"The kubeconfig file."`
+	Context               string        `flag:"context" help:"The kubeconfig context."`
+	Cluster               string        `flag:"cluster" help:"The kubeconfig cluster."`
+	User                  string        `flag:"user" help:"The kubeconfig user."`
+	Server                string        `flag:"server,s" help:"The address of the API server."`
+	Token                 string        `flag:"token" help:"A bearer token."`
+	As                    string        `flag:"as" help:"The user to impersonate."`
+	AsGroups              []string      `flag:"as-group" help:"A group to impersonate. Repeatable."`
+	AsUID                 string        `flag:"as-uid" help:"The UID to impersonate."`
+	CertificateAuthority  string        `flag:"certificate-authority" help:"A file with the server's CA certificate."`
+	ClientCertificate     string        `flag:"client-certificate" help:"A file with the client's certificate."`
+	ClientKey             string        `flag:"client-key" help:"A file with the client's key."`
+	TLSServerName         string        `flag:"tls-server-name" help:"The name to expect in the server's certificate."`
+	InsecureSkipTLSVerify bool          `flag:"insecure-skip-tls-verify" help:"Do not check the server's certificate."`
+	RequestTimeout        step.Duration `flag:"request-timeout" help:"How long one try of one request may take. The default is 35s."`
+}

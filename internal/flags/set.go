@@ -1,0 +1,223 @@
+package flags
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kubestep/kubestep/internal/document"
+	"github.com/kubestep/kubestep/step"
+)
+
+// AnyAction makes Set include the flags of every action.
+const AnyAction step.Action = ""
+
+// Set returns the flags of an action, and a function that gives back those that were set as entries for the
+// flags field. That is how the command line wins: its entries come last.
+func Set(action step.Action) (*pflag.FlagSet, func() []string) {
+	set := newSet(action, defaults(action), &step.Resource{}, &step.Job{})
+	return set, func() []string {
+		var entries []string
+		set.VisitAll(func(flag *pflag.Flag) {
+			for _, text := range flag.Value.(*value).given {
+				entries = append(entries, "--"+flag.Name+"="+text)
+			}
+		})
+		return entries
+	}
+}
+
+// ConnectionSet returns the connection flags alone, for commands that run no step of their own.
+func ConnectionSet(into *Connection) *pflag.FlagSet { return newSet(AnyAction, into) }
+
+// IsConnection reports whether the named flag chooses the cluster or the identity.
+func IsConnection(name string) bool {
+	return slices.ContainsFunc(document.TaggedFields(reflect.TypeFor[Connection]()), func(f document.Tagged) bool { return f.Flag == name })
+}
+
+func defaults(action step.Action) *Kubectl {
+	return &Kubectl{IgnoreNotFound: action == step.Delete, GracePeriod: -1, Wait: true, Overwrite: true}
+}
+
+// Apply parses entries over the fields of target, which is a *step.Resource or a *step.Job.
+func Apply[T step.Resource | step.Job](action step.Action, entries []string, target *T) (Kubectl, error) {
+	if err := checkFields(action, target); err != nil {
+		return Kubectl{}, err
+	}
+	kubectl := defaults(action)
+	set := newSet(action, kubectl, target)
+	// Argo's templates pass these, and they change nothing here.
+	set.StringP("output", "o", "", "")
+	set.String("cache-dir", "", "")
+	for _, name := range []string{"record", "show-managed-fields", "disable-compression"} {
+		set.Bool(name, false, "")
+	}
+	if err := set.Parse(entries); err != nil {
+		return Kubectl{}, Explain(err, action, set)
+	}
+	kubectl.Args = set.Args()
+	return *kubectl, nil
+}
+
+// checkFields gives a step that was built in Go the checks that a step file gets when it is read.
+func checkFields[T step.Resource | step.Job](action step.Action, target *T) error {
+	fields := reflect.ValueOf(target).Elem()
+	for _, field := range document.TaggedFields(fields.Type()) {
+		given := fields.FieldByIndex(field.Index)
+		if err := field.Allows(given.String()); err != nil {
+			return fmt.Errorf("%s: %w", field.Name, err)
+		}
+		if given.CanInt() && given.Int() < 0 {
+			return fmt.Errorf("%s must not be negative", field.Name)
+		}
+		// Argo ignores a mergeStrategy on other actions, so existing templates carry it.
+		if !given.IsZero() && !appliesTo(field, action) && field.Name != "mergeStrategy" {
+			return fmt.Errorf("%s applies to %s, not to %s", field.Name, strings.Join(field.On, " and "), action)
+		}
+	}
+	return nil
+}
+
+func appliesTo(field document.Tagged, action step.Action) bool {
+	return action == AnyAction || len(field.On) == 0 || slices.Contains(field.On, string(action))
+}
+
+// Explain rewrites a parse error so that it names the flag and the likely fix, and never a value, which may be a token.
+func Explain(err error, action step.Action, set *pflag.FlagSet) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap())
+	}
+	if errors.Is(err, pflag.ErrHelp) {
+		return errors.New("unknown flag --help")
+	}
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return err
+	}
+	name := unknown.GetSpecifiedName()
+	every, _ := Set(AnyAction)
+	flag, spelled := every.Lookup(name), "--"+name
+	if unknown.GetSpecifiedShortnames() != "" {
+		flag, spelled = every.ShorthandLookup(name[:1]), "-"+name
+	}
+	if flag != nil && action != AnyAction {
+		return fmt.Errorf("the flag %s does not apply to %s", spelled, action)
+	}
+	if word, _, joined := strings.Cut(name, " "); joined {
+		return fmt.Errorf("the flag --%s and its value are one entry with a space; write --%[1]s=VALUE, or two entries", word)
+	}
+	var names []string
+	set.VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+	return fmt.Errorf("unknown flag %s%s", spelled, document.Suggest(spelled, names))
+}
+
+// newSet binds the tagged fields of each target, a pointer to a struct.
+func newSet(action step.Action, targets ...any) *pflag.FlagSet {
+	set := pflag.NewFlagSet(string(action), pflag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	set.Usage = func() {}
+	for _, target := range targets {
+		_, isJob := target.(*step.Job)
+		_, isResource := target.(*step.Resource)
+		if isJob && action != Job && action != AnyAction || isResource && action == Job {
+			continue
+		}
+		fields := reflect.ValueOf(target).Elem()
+		for _, field := range document.TaggedFields(fields.Type()) {
+			if field.Flag == "" || !appliesTo(field, action) || set.Lookup(field.Flag) != nil {
+				continue
+			}
+			help := field.Help
+			if len(field.Enum) > 0 {
+				help += " One of: " + strings.Join(field.Enum, ", ") + "."
+			}
+			flag := set.VarPF(&value{field: field, into: fields.FieldByIndex(field.Index)}, field.Flag, field.Short, help)
+			if flag.NoOptDefVal = field.Bare; field.Type.Kind() == reflect.Bool {
+				flag.NoOptDefVal = "true"
+			}
+		}
+	}
+	return set
+}
+
+// value is a flag that is stored in a struct field.
+type value struct {
+	field document.Tagged
+	into  reflect.Value
+	given []string
+}
+
+func (v *value) Set(text string) error {
+	v.given = append(v.given, text)
+	switch into := v.into.Addr().Interface().(type) {
+	case encoding.TextUnmarshaler:
+		if _, err := strconv.Atoi(text); err == nil && v.field.Flag == "request-timeout" {
+			text += "s" // as kubectl reads it
+		}
+		return into.UnmarshalText([]byte(text))
+	case *bool:
+		on, err := strconv.ParseBool(text)
+		if *into = on; err != nil {
+			return fmt.Errorf("%q is not true or false", text)
+		}
+	case *int:
+		return parseInt(text, into)
+	case *[]string:
+		*into = append(*into, text)
+	case *[]int:
+		words := strings.Split(text, ",")
+		*into = make([]int, len(words))
+		for i, word := range words {
+			if err := parseInt(word, &(*into)[i]); err != nil {
+				return err
+			}
+		}
+	case *map[string]string:
+		*into = map[string]string{}
+		for pair := range strings.SplitSeq(text, ",") {
+			key, val, paired := strings.Cut(pair, "=")
+			if (*into)[key] = val; !paired {
+				return fmt.Errorf("%q is not KEY=VALUE", pair)
+			}
+		}
+	default:
+		v.into.SetString(text)
+		return v.field.Allows(text)
+	}
+	return nil
+}
+
+func parseInt(text string, into *int) (err error) {
+	if *into, err = strconv.Atoi(text); err != nil {
+		return fmt.Errorf("%q is not a whole number", text)
+	}
+	return nil
+}
+
+func (v *value) String() string {
+	if v.into.IsZero() {
+		return ""
+	}
+	return fmt.Sprint(v.into.Interface())
+}
+
+func (v *value) Type() string {
+	switch v.into.Interface().(type) {
+	case step.Duration:
+		return "duration"
+	case []int:
+		return "ints"
+	case map[string]string:
+		return "key=value,..."
+	case bool, int:
+		return v.into.Kind().String()
+	}
+	return "string"
+}

@@ -1,0 +1,227 @@
+package step
+
+import (
+	"cmp"
+	"encoding"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kubestep/kubestep/internal/document"
+)
+
+// decoder fills structs from nodes. Library decoders name neither the line nor the likely field, and cannot fill
+// in placeholders by the rules of the field that holds them.
+type decoder struct {
+	inputs document.Inputs
+	filled int
+}
+
+func errorAt(node *yaml.Node, path, format string, args ...any) error {
+	return fmt.Errorf("line %d: %s: %w", node.Line, cmp.Or(path, "the step"), fmt.Errorf(format, args...))
+}
+
+func (d *decoder) decode(node *yaml.Node, into reflect.Value, path string) error {
+	if document.IsNull(node) {
+		return nil
+	}
+	switch target := into.Addr().Interface().(type) {
+	case *Manifest:
+		return decodeManifest(node, target, path)
+	case encoding.TextUnmarshaler, json.Unmarshaler:
+		return d.scalar(node, into, path)
+	}
+	switch into.Kind() {
+	case reflect.Pointer:
+		into.Set(reflect.New(into.Type().Elem()))
+		return d.decode(node, into.Elem(), path)
+	case reflect.Struct, reflect.Map:
+		return d.mapping(node, into, path)
+	case reflect.Slice:
+		return d.list(node, into, path)
+	default:
+		return d.scalar(node, into, path)
+	}
+}
+
+func decodeManifest(node *yaml.Node, into *Manifest, path string) error {
+	*into = Manifest{Text: node.Value, LineOffset: node.Line - 1}
+	if node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+		into.LineOffset++
+	}
+	if node.Kind == yaml.ScalarNode {
+		return nil
+	}
+	var err error
+	if into.Text, err = document.Text(node); err != nil {
+		return errorAt(node, path, "%w", err)
+	}
+	return nil
+}
+
+func (d *decoder) list(node *yaml.Node, into reflect.Value, path string) error {
+	if node.Kind != yaml.SequenceNode {
+		return errorAt(node, path, "must be a list, such as [a, b]")
+	}
+	if flags, isText := into.Addr().Interface().(*[]string); isText && strings.HasSuffix(path, ".flags") {
+		return d.flags(node, flags, path)
+	}
+	into.Set(reflect.MakeSlice(into.Type(), len(node.Content), len(node.Content)))
+	for i, item := range node.Content {
+		itemPath := fmt.Sprintf("%s[%d]", path, i)
+		if document.IsNull(item) {
+			return errorAt(item, itemPath, "is empty or null; quote it if it is text")
+		}
+		if err := d.decode(item, into.Index(i), itemPath); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *decoder) mapping(node *yaml.Node, into reflect.Value, path string) error {
+	if node.Kind != yaml.MappingNode {
+		return errorAt(node, path, "must be a mapping of fields to values")
+	}
+	entries, err := document.Fields(node)
+	if err != nil {
+		return err
+	}
+	given := map[string]bool{}
+	for _, entry := range entries {
+		if _, repeated := given[entry.Key.Value]; repeated {
+			return errorAt(entry.Key, path, "the field %q is repeated", entry.Key.Value)
+		}
+		given[entry.Key.Value] = !document.IsNull(entry.Value)
+	}
+	if into.Kind() == reflect.Map {
+		return d.entries(entries, into, path)
+	}
+	fields := document.TaggedFields(into.Type())
+	for _, entry := range entries {
+		name := entry.Key.Value
+		i := slices.IndexFunc(fields, func(f document.Tagged) bool { return f.Name == name })
+		if i < 0 {
+			return errorAt(entry.Key, path, "unknown field %q%s", name, likelyField(name, fields))
+		}
+		field, fieldPath := into.FieldByIndex(fields[i].Index), strings.TrimPrefix(path+"."+name, ".")
+		if err := d.decode(entry.Value, field, fieldPath); err != nil {
+			return err
+		}
+		if err := fields[i].Allows(field.String()); err != nil {
+			return errorAt(entry.Value, fieldPath, "%w", err)
+		}
+	}
+	for _, field := range fields {
+		if field.Required && !given[field.Name] {
+			return errorAt(node, path, "the field %q is missing", field.Name)
+		}
+	}
+	return nil
+}
+
+func (d *decoder) entries(entries []document.Field, into reflect.Value, path string) error {
+	into.Set(reflect.MakeMap(into.Type()))
+	for _, entry := range entries {
+		key, value := reflect.New(into.Type().Key()).Elem(), reflect.New(into.Type().Elem()).Elem()
+		if err := d.scalar(entry.Key, key, path); err != nil {
+			return err
+		}
+		if err := d.decode(entry.Value, value, path+"."+key.String()); err != nil {
+			return err
+		}
+		into.SetMapIndex(key, value)
+	}
+	return nil
+}
+
+func (d *decoder) scalar(node *yaml.Node, into reflect.Value, path string) error {
+	text, err := d.text(node, path)
+	if err != nil {
+		return err
+	}
+	switch target := into.Addr().Interface().(type) {
+	case encoding.TextUnmarshaler:
+		err = target.UnmarshalText([]byte(text))
+	case json.Unmarshaler:
+		err = target.UnmarshalJSON([]byte(strconv.Quote(text)))
+	case *bool:
+		if yaml.Unmarshal([]byte(text), target) != nil || text == "" {
+			err = fmt.Errorf("%q is not true or false", text)
+		}
+	default:
+		if !into.CanInt() {
+			into.SetString(text)
+		} else if number, bad := strconv.ParseInt(text, 10, into.Type().Bits()); bad == nil {
+			into.SetInt(number)
+		} else {
+			err = fmt.Errorf("%q is not a whole number", text)
+		}
+	}
+	if err != nil {
+		return errorAt(node, path, "%w", err)
+	}
+	return nil
+}
+
+// text returns a scalar with its placeholders filled in.
+func (d *decoder) text(node *yaml.Node, path string) (string, error) {
+	if node.Kind != yaml.ScalarNode {
+		return "", errorAt(node, path, `must be a single value; quote text that starts with { or [, or holds ": "`)
+	}
+	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
+		return "", errorAt(node, path, "YAML reads a leading ! as a tag; quote the value")
+	}
+	text, err := d.inputs.Replace(node.Value, speller(path, node.Value))
+	if d.filled += len(text); err == nil && d.filled > 2*document.MaxBytes {
+		err = document.ErrTooLarge
+	}
+	if err != nil {
+		return "", errorAt(node, path, "%w", err)
+	}
+	return text, nil
+}
+
+// likelyField says where a misplaced field belongs, or which field a misspelt one resembles.
+func likelyField(name string, fields []document.Tagged) string {
+	var names []string
+	for _, field := range fields {
+		if field.Flag == name {
+			return fmt.Sprintf("; did you mean %q?", field.Name)
+		}
+		names = append(names, field.Name)
+	}
+	if hint := document.Suggest(name, names); hint != "" {
+		return hint
+	}
+	if homes := homesOf(name, reflect.TypeFor[Step](), ""); len(homes) > 0 {
+		return "; it belongs " + strings.Join(homes, " or ")
+	}
+	return "; the fields here are " + strings.Join(names, ", ")
+}
+
+func homesOf(name string, parent reflect.Type, path string) []string {
+	for parent.Kind() == reflect.Pointer || parent.Kind() == reflect.Slice {
+		parent = parent.Elem()
+	}
+	if parent.Kind() != reflect.Struct || parent.PkgPath() != reflect.TypeFor[Step]().PkgPath() {
+		return nil
+	}
+	var homes []string
+	for _, field := range document.TaggedFields(parent) {
+		switch {
+		case field.Name != name:
+			homes = append(homes, homesOf(name, field.Type, path+"."+field.Name)...)
+		case path == "":
+			homes = append(homes, "at the top level")
+		default:
+			homes = append(homes, "under "+path[1:])
+		}
+	}
+	return homes
+}

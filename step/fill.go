@@ -1,0 +1,189 @@
+package step
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kubestep/kubestep/internal/document"
+)
+
+type spell = func(use document.Use, value string) (string, error)
+
+// speller says how an input's value is written into the field at path, so that it stays one value there.
+func speller(path, text string) spell {
+	switch {
+	case strings.HasSuffix(path, ".jqFilter"):
+		return jqSpeller(text)
+	case strings.HasSuffix(path, ".jsonPath"):
+		return jsonPathSpeller(text)
+	case strings.HasSuffix(path, "Condition") && strings.HasPrefix(strings.TrimSpace(text), "jq:"):
+		return jqSpeller(text)
+	case strings.HasSuffix(path, "Condition"):
+		return conditionSpeller(text)
+	case strings.HasSuffix(path, ".forEachPod"):
+		return selectorSpeller(text)
+	}
+	return func(_ document.Use, value string) (string, error) { return value, nil }
+}
+
+func conditionSpeller(text string) spell {
+	return func(use document.Use, value string) (string, error) {
+		switch quote := openQuote(text[:use.Start], `"'`); {
+		case quote != 0:
+			return strings.NewReplacer(`\`, `\\`, string(quote), `\`+string(quote)).Replace(value), nil
+		case isWord(value):
+			return value, nil
+		case standsAlone(text, use):
+			return jsonString(value), nil
+		}
+		return "", notAWord(use)
+	}
+}
+
+func jqSpeller(text string) spell {
+	return func(use document.Use, value string) (string, error) {
+		quoted := jsonString(value)
+		switch {
+		case openQuote(text[:use.Start], `"`) != 0:
+			return quoted[1 : len(quoted)-1], nil
+		case document.IsNumberOrBool(value):
+			return value, nil
+		}
+		return quoted, nil // also right after a dot: ."key"
+	}
+}
+
+func jsonPathSpeller(text string) spell {
+	return func(use document.Use, value string) (string, error) {
+		if isWord(value) || openQuote(text[:use.Start], `"'`) != 0 && !strings.ContainsAny(value, `"'\(){}`) {
+			return value, nil
+		}
+		return "", notAWord(use)
+	}
+}
+
+func selectorSpeller(text string) spell {
+	return func(use document.Use, value string) (string, error) {
+		if whole := use.End-use.Start == len(text); isWord(value) || whole && value != "" {
+			return value, nil
+		}
+		return "", notAWord(use)
+	}
+}
+
+func notAWord(use document.Use) error {
+	return fmt.Errorf("the value of the input %q is not one word, so it would change the expression around it", use.Name)
+}
+
+func isWord(value string) bool {
+	return value != "" && !strings.ContainsFunc(value, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-/+", r)
+	})
+}
+
+func standsAlone(text string, use document.Use) bool {
+	const edges = " \t\r\n=<>(),&|"
+	return (use.Start == 0 || strings.IndexByte(edges, text[use.Start-1]) >= 0) &&
+		(use.End == len(text) || strings.IndexByte(edges, text[use.End]) >= 0)
+}
+
+// openQuote returns the quote that is open at the end of text, or 0. The inside of jq's \(...) is not quoted.
+func openQuote(text, quotes string) byte {
+	var open []byte // quotes, and parentheses within them
+	for i := 0; i < len(text); i++ {
+		top := byte('(')
+		if len(open) > 0 {
+			top = open[len(open)-1]
+		}
+		switch c := text[i]; {
+		case c == '\\':
+			if i++; top != '(' && quotes == `"` && strings.HasPrefix(text[i:], "(") {
+				open = append(open, '(')
+			}
+		case top == '(' && (c == '(' && len(open) > 0 || strings.IndexByte(quotes, c) >= 0):
+			open = append(open, c)
+		case len(open) > 0 && (top == '(' && c == ')' || top != '(' && c == top):
+			open = open[:len(open)-1]
+		}
+	}
+	if len(open) == 0 || open[len(open)-1] == '(' {
+		return 0
+	}
+	return open[len(open)-1]
+}
+
+func jsonString(value string) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // a string always encodes
+	return strings.TrimSuffix(out.String(), "\n")
+}
+
+// flags decodes a list of flags so that an input's value never becomes a flag or a part of a flag's name.
+func (d *decoder) flags(node *yaml.Node, into *[]string, path string) error {
+	for i, item := range node.Content {
+		itemPath := fmt.Sprintf("%s[%d]", path, i)
+		if item.Kind != yaml.ScalarNode {
+			return errorAt(item, itemPath, `must be a single value; quote text that starts with { or [, or holds ": "`)
+		}
+		name, value, hasValue := strings.Cut(item.Value, "=")
+		prefix, previous := "", ""
+		if i > 0 && !strings.Contains((*into)[i-1], "=") {
+			previous = (*into)[i-1]
+		}
+		switch {
+		case !strings.HasPrefix(item.Value, "-"):
+			name, value = previous, item.Value
+		case len(document.Uses(name)) > 0:
+			return errorAt(item, itemPath, "a placeholder may be a flag's value, as in --name=VALUE, but not part of its name")
+		case hasValue:
+			prefix = name + "="
+		default:
+			value = item.Value
+		}
+		filled, err := d.inputs.Replace(value, flagSpeller(name, value))
+		if err != nil {
+			return errorAt(item, itemPath, "%w", err)
+		}
+		if strings.HasPrefix(prefix+filled, "-") && !strings.HasPrefix(item.Value, "-") {
+			return errorAt(item, itemPath, "an input's value starts with -, so it would become a flag; write --name=VALUE as one entry")
+		}
+		*into = append(*into, prefix+filled)
+	}
+	return nil
+}
+
+// flagSpeller gives a flag's value the protection that the matching field has.
+func flagSpeller(flag, text string) spell {
+	switch flag {
+	case "--success", "--failure":
+		return speller("Condition", text)
+	case "-l", "--selector", "--field-selector", "--for-each-pod":
+		return selectorSpeller(text)
+	case "-p", "--patch":
+		return patchSpeller(text)
+	case "--output-param":
+		if strings.Contains(text, "=jq:") {
+			return jqSpeller(text)
+		}
+		return jsonPathSpeller(text)
+	}
+	return speller("", text)
+}
+
+func patchSpeller(text string) spell {
+	return func(use document.Use, value string) (string, error) {
+		switch {
+		case use.End-use.Start == len(text):
+			return value, nil
+		case openQuote(text[:use.Start], `"'`) == '\'':
+			return strings.ReplaceAll(value, "'", "''"), nil
+		}
+		return jqSpeller(text)(use, value)
+	}
+}

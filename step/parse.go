@@ -1,0 +1,142 @@
+package step
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kubestep/kubestep/internal/document"
+)
+
+// Load reads a step file, as Parse does. Local paths in it are taken relative to the file.
+func Load(path string, inputs map[string]string) (Step, error) {
+	data, err := document.ReadFile(path, nil)
+	if err != nil {
+		return Step{}, err
+	}
+	s, err := Parse(data, inputs)
+	if err != nil {
+		return Step{}, fmt.Errorf("%s: %w", path, err)
+	}
+	anchor := func(local *string) {
+		if *local != "" && *local != "-" && !filepath.IsAbs(*local) {
+			*local = filepath.Join(filepath.Dir(path), *local)
+		}
+	}
+	if s.Resource != nil && s.Resource.ManifestFrom != nil {
+		anchor(&s.Resource.ManifestFrom.File)
+	}
+	if s.Job != nil {
+		for i := range s.Job.CopyIn {
+			anchor(&s.Job.CopyIn[i].From)
+		}
+		for i := range s.Job.CopyOut {
+			anchor(&s.Job.CopyOut[i].To)
+		}
+	}
+	return s, nil
+}
+
+// Parse reads a step in YAML or JSON. inputs override the values of declared inputs. An unknown, misplaced or
+// repeated field is an error that names the line. Conditions, expressions, flags and manifests are checked by
+// the executor.
+func Parse(data []byte, inputs map[string]string) (Step, error) {
+	roots, err := document.Parse(data, 0)
+	switch {
+	case err != nil:
+		return Step{}, err
+	case len(roots) == 0:
+		return Step{}, errors.New("the step is empty; it needs a resource or a job field")
+	case child(roots[0], "apiVersion") != nil && child(roots[0], "kind") != nil:
+		return Step{}, fmt.Errorf("line %d: this is a Kubernetes manifest, not a step; pass it with -f to a verb "+
+			"such as `kubestep apply`, or put it under resource.manifest", roots[0].Line)
+	case len(roots) > 1:
+		return Step{}, fmt.Errorf("line %d: a step file holds one document; several objects go in "+
+			"resource.manifest as text (manifest: |)", roots[1].Line)
+	}
+
+	var declared Inputs
+	if node := child(roots[0], "inputs"); node != nil {
+		if err := new(decoder).decode(node, reflect.ValueOf(&declared).Elem(), "inputs"); err != nil {
+			return Step{}, err
+		}
+	}
+	values, err := declared.resolve(inputs)
+	if err != nil {
+		return Step{}, err
+	}
+	var s Step
+	if err := (&decoder{inputs: values}).decode(roots[0], reflect.ValueOf(&s).Elem(), ""); err != nil {
+		return Step{}, err
+	}
+	s.Inputs = declared
+	// A manifest that is only a placeholder is the manifest, and is not searched for placeholders again.
+	if manifest := s.manifest(); manifest != nil {
+		if text, whole := values.Whole(strings.TrimSpace(manifest.Text)); whole {
+			*manifest, s.Inputs = Manifest{Text: text}, Inputs{}
+		}
+	}
+	return s, nil
+}
+
+func (s Step) manifest() *Manifest {
+	switch {
+	case s.Resource != nil:
+		return &s.Resource.Manifest
+	case s.Job != nil:
+		return &s.Job.Manifest
+	}
+	return nil
+}
+
+func child(node *yaml.Node, key string) *yaml.Node {
+	if node.Kind != yaml.MappingNode {
+		return nil
+	}
+	fields, _ := document.Fields(node) // the decoder reports the error, with its place
+	for _, field := range fields {
+		if field.Key.Value == key {
+			return field.Value
+		}
+	}
+	return nil
+}
+
+// resolve gives every input its final value.
+func (in Inputs) resolve(overrides map[string]string) (document.Inputs, error) {
+	values := document.Inputs{}
+	var names []string
+	for _, input := range in.Parameters {
+		names = append(names, input.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(overrides)) {
+		if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("the input %q is not declared under inputs.parameters%s", name, document.Suggest(name, names))
+		}
+	}
+	for i := range in.Parameters {
+		input := &in.Parameters[i]
+		if _, repeated := values[input.Name]; repeated {
+			return nil, fmt.Errorf("the input %q is declared twice", input.Name)
+		}
+		if value, given := overrides[input.Name]; given {
+			input.Value = &value
+		} else if input.Value == nil {
+			input.Value = input.Default
+		}
+		if input.Value == nil {
+			return nil, fmt.Errorf("the input %q has no value; give one with --input %s=VALUE", input.Name, input.Name)
+		}
+		if len(input.Enum) > 0 && !slices.Contains(input.Enum, *input.Value) {
+			return nil, fmt.Errorf("the input %q must be one of %s", input.Name, strings.Join(input.Enum, ", "))
+		}
+		values[input.Name] = *input.Value
+	}
+	return values, nil
+}

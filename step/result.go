@@ -1,0 +1,165 @@
+package step
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"unicode/utf8"
+)
+
+// Result is the outcome of a step. Its JSON form is result.json.
+type Result struct {
+	Phase   Phase  `json:"phase"`
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+	// ExitCode is the code that the kubestep command exits with.
+	ExitCode int `json:"exitCode"`
+	// Identity tells this step from every other. It is empty if the step was invalid.
+	Identity string `json:"identity,omitempty"`
+	// Checks is a hash of the conditions and the outputs that this result answers.
+	Checks  string   `json:"checks,omitempty"`
+	Objects []Object `json:"objects,omitempty"`
+	Outputs Values   `json:"outputs,omitzero"`
+}
+
+// Err returns nil if the step succeeded, and else an error with its reason and message.
+func (r Result) Err() error {
+	if r.Phase == Succeeded {
+		return nil
+	}
+	return fmt.Errorf("%s: %s", r.Reason, r.Message)
+}
+
+// Output returns the value of the named output parameter.
+func (r Result) Output(name string) (value string, found bool) {
+	for _, parameter := range r.Outputs.Parameters {
+		if parameter.Name == name {
+			return parameter.Value, true
+		}
+	}
+	return "", false
+}
+
+// Phase is the coarse outcome, in Argo's words.
+type Phase string
+
+// The phases. Only a check against a saved object gives Running.
+const (
+	Succeeded Phase = "Succeeded"
+	Failed    Phase = "Failed"
+	Error     Phase = "Error"
+	Running   Phase = "Running"
+)
+
+// Reason is the precise outcome. Later releases may add reasons.
+type Reason string
+
+// The reasons, by phase.
+const (
+	ReasonConditionMet Reason = "ConditionMet" // the success condition held
+	ReasonCompleted    Reason = "Completed"    // the action or the command ended well, with nothing to wait for
+	ReasonDryRun       Reason = "DryRun"       // nothing was changed, as asked
+
+	ReasonFailureConditionMet Reason = "FailureConditionMet" // the failure condition held
+	ReasonWorkloadFailed      Reason = "WorkloadFailed"      // ready() saw the object fail
+	ReasonCommandFailed       Reason = "CommandFailed"       // a job step's command exited with a code that is not success
+	ReasonHookFailed          Reason = "HookFailed"          // a hook of a job session returned an error
+	ReasonDeleted             Reason = "Deleted"             // the object was deleted under the wait
+	ReasonNoMatch             Reason = "NoMatch"             // there was no object to judge or to aim at
+	ReasonTimeout             Reason = "Timeout"             // the time ran out
+	ReasonCancelled           Reason = "Cancelled"           // a signal, or the caller's context, ended the step
+
+	ReasonInvalid       Reason = "Invalid"       // the step is wrong, and nothing was changed
+	ReasonRefused       Reason = "Refused"       // the cluster refused a request
+	ReasonUnreachable   Reason = "Unreachable"   // the cluster gave no usable answer
+	ReasonCommandNotRun Reason = "CommandNotRun" // a job step's command could not be started
+	ReasonOutputFailed  Reason = "OutputFailed"  // an expression or a command's output could not be evaluated or fetched
+	ReasonPublishFailed Reason = "PublishFailed" // a good result could not be saved
+
+	ReasonWaiting Reason = "Waiting" // the saved object gives no verdict yet
+)
+
+// Object is one object that the step acted on.
+type Object struct {
+	APIVersion string  `json:"apiVersion"`
+	Kind       string  `json:"kind"`
+	Namespace  string  `json:"namespace,omitempty"`
+	Name       string  `json:"name"`
+	UID        string  `json:"uid,omitempty"`
+	Outcome    Outcome `json:"outcome"`
+}
+
+// String is the object's name in messages, such as "Job ci/migrate".
+func (o Object) String() string {
+	if o.Namespace == "" {
+		return o.Kind + " " + o.Name
+	}
+	return o.Kind + " " + o.Namespace + "/" + o.Name
+}
+
+// Outcome is what the step did to an object.
+type Outcome string
+
+// The outcomes. Cleanup removes objects that are created, recreated or reattached, and no others.
+const (
+	OutcomeCreated    Outcome = "created"
+	OutcomeRecreated  Outcome = "recreated"  // an older object of that name was deleted first
+	OutcomeReattached Outcome = "reattached" // an earlier run of this step created it
+	OutcomeAdopted    Outcome = "adopted"    // someone else created it
+	OutcomeConfigured Outcome = "configured"
+	OutcomeUnchanged  Outcome = "unchanged"
+	OutcomePatched    Outcome = "patched"
+	OutcomeReplaced   Outcome = "replaced"
+	OutcomeDeleted    Outcome = "deleted"
+	OutcomeFound      Outcome = "found"
+	OutcomeAbsent     Outcome = "absent"
+	OutcomeUnknown    Outcome = "unknown" // a create was sent, and the cluster never said what came of it
+)
+
+// Values holds the output parameters, in the shape of Argo's outputs.
+type Values struct {
+	Parameters []Parameter `json:"parameters"`
+}
+
+// Parameter is the value of one output. In JSON, a value that is not UTF-8 is written in base64 and marked with
+// "encoding": "base64".
+type Parameter struct {
+	Name  string
+	Value string
+	// Secret marks a value that depends on a Secret's data.
+	Secret bool
+}
+
+type parameterJSON struct {
+	Name     string `json:"name"`
+	Value    string `json:"value"`
+	Encoding string `json:"encoding,omitempty"`
+	Secret   bool   `json:"secret,omitempty"`
+}
+
+// MarshalJSON keeps every byte of the value.
+func (p Parameter) MarshalJSON() ([]byte, error) {
+	wire := parameterJSON{Name: p.Name, Value: p.Value, Secret: p.Secret}
+	if !utf8.ValidString(p.Value) {
+		wire.Value, wire.Encoding = base64.StdEncoding.EncodeToString([]byte(p.Value)), "base64"
+	}
+	return json.Marshal(wire)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (p *Parameter) UnmarshalJSON(data []byte) error {
+	var wire parameterJSON
+	if err := json.Unmarshal(data, &wire); err != nil {
+		return err
+	}
+	*p = Parameter{Name: wire.Name, Value: wire.Value, Secret: wire.Secret}
+	switch wire.Encoding {
+	case "":
+		return nil
+	case "base64":
+		value, err := base64.StdEncoding.DecodeString(wire.Value)
+		p.Value = string(value)
+		return err
+	}
+	return fmt.Errorf("output %q has the unknown encoding %q", wire.Name, wire.Encoding)
+}
