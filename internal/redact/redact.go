@@ -1,0 +1,120 @@
+// Package redact is the one way out for a step's messages. It removes every Secret value that the step has seen.
+//
+// Text that may quote a Secret the step has not seen, or only a part of one, cannot be cleaned by value. Its
+// sources withhold it instead: server errors in package resource, jq errors in packages condition and outputs.
+package redact
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sirupsen/logrus"
+	"github.com/tidwall/gjson"
+)
+
+// shortest keeps values such as "1" from garbling every message.
+const shortest = 4
+
+// Log writes one step's messages. It is safe for concurrent use.
+type Log struct {
+	to logrus.FieldLogger
+
+	mu       sync.Mutex
+	values   map[string]bool
+	replacer *strings.Replacer // nil when values has changed
+	said     map[string]bool
+}
+
+// NewLog returns a Log that writes to the logger, or nowhere if that is nil.
+func NewLog(to logrus.FieldLogger) *Log {
+	return &Log{to: to, values: map[string]bool{}, said: map[string]bool{}}
+}
+
+// LearnSecret remembers the values of a Secret, or of a patch for one, in JSON.
+func (l *Log) LearnSecret(secret string) {
+	var walk func(_, value gjson.Result) bool
+	walk = func(_, value gjson.Result) bool {
+		if value.Type == gjson.JSON {
+			value.ForEach(walk)
+		} else {
+			l.learn(value.String())
+		}
+		return true
+	}
+	gjson.Get(secret, `[data,stringData,#(path%"/*ata*")#.value]`).ForEach(walk)
+}
+
+func (l *Log) learn(value string) {
+	forms := []string{value, base64.StdEncoding.EncodeToString([]byte(value))}
+	if len(value) < shortest {
+		return
+	}
+	if decoded, err := base64.StdEncoding.DecodeString(value); err == nil {
+		forms = append(forms, string(decoded))
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, form := range forms {
+		escaped, _ := json.Marshal(form) // a string always encodes
+		// Logs arrive line by line, so a value of several lines never shows whole.
+		for _, part := range append(strings.Split(form, "\n"), form, string(escaped[1:len(escaped)-1])) {
+			if part = strings.TrimSpace(part); len(part) >= shortest && !l.values[part] {
+				l.values[strings.Clone(part)], l.replacer = true, nil
+			}
+		}
+	}
+}
+
+// Clean returns text without the known values.
+func (l *Log) Clean(text string) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.values) == 0 {
+		return text
+	}
+	if l.replacer == nil {
+		var pairs []string
+		longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
+		for _, value := range slices.SortedFunc(maps.Keys(l.values), longestFirst) {
+			pairs = append(pairs, value, "[redacted]")
+		}
+		l.replacer = strings.NewReplacer(pairs...)
+	}
+	return l.replacer.Replace(text)
+}
+
+// Debugf logs detail.
+func (l *Log) Debugf(format string, args ...any) {
+	if l.to != nil {
+		l.to.Debug(l.Clean(fmt.Sprintf(format, args...)))
+	}
+}
+
+// Infof logs progress.
+func (l *Log) Infof(format string, args ...any) {
+	if l.to != nil {
+		l.to.Info(l.Clean(fmt.Sprintf(format, args...)))
+	}
+}
+
+// Warnf logs a warning, unless the same one was logged before.
+func (l *Log) Warnf(format string, args ...any) {
+	const remembered = 1000
+	text := l.Clean(fmt.Sprintf(format, args...))
+	l.mu.Lock()
+	repeated := l.said[text]
+	if len(l.said) == remembered {
+		clear(l.said)
+	}
+	l.said[text] = true
+	l.mu.Unlock()
+	if l.to != nil && !repeated {
+		l.to.Warn(text)
+	}
+}

@@ -1,0 +1,82 @@
+package resource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Diagnose collects what the cluster knows about why an object failed or is not done: warning events, stuck
+// pods, exit codes and the end of the log. What the step may not read is named with the rule that would allow it.
+// marker is as in ObserveOptions.
+func (c *Client) Diagnose(ctx context.Context, root Object, marker string) []string {
+	const mostEvents, mostPods = 5, 3
+	f := c.familyOf(root)
+	if !f.hasPods && !root.Kind.HasStatus() {
+		return nil
+	}
+	var lines, denied []string
+	note := func(err error) {
+		if e, ok := errors.AsType[*Error](err); ok && e.lacksPermission() && !slices.Contains(denied, "for more detail, "+e.missingRule()) {
+			denied = append(denied, "for more detail, "+e.missingRule())
+		}
+	}
+
+	warnings, err := c.List(ctx, warningsIn(root.Namespace))
+	note(err)
+	for _, event := range warnings.Objects {
+		if line := "warning: " + describeEvent(event); f.concerns(ctx, event) && !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	lines = lines[max(0, len(lines)-mostEvents):]
+
+	pods, err := f.list(ctx)
+	note(err)
+	slices.SortStableFunc(pods, func(a, b Object) int { // newest first
+		return strings.Compare(b.Get("metadata.creationTimestamp").Str, a.Get("metadata.creationTimestamp").Str)
+	})
+	told := 0
+	for _, pod := range pods {
+		story, err := c.diagnosePod(ctx, pod, marker, told > 0)
+		note(err)
+		if lines = append(lines, story...); len(story) > 0 {
+			told++
+		}
+		if told == mostPods {
+			break
+		}
+	}
+	return append(lines, denied...)
+}
+
+func (c *Client) diagnosePod(ctx context.Context, pod Object, marker string, quiet bool) (lines []string, err error) {
+	const tailLines, widest = 10, 200
+	for _, obstacle := range obstacles(pod) {
+		lines = append(lines, fmt.Sprintf("pod %s: %s", pod.Name, obstacle))
+	}
+	unready := pod.Get(`status.conditions.#(type=="Ready").status`).Str != "True"
+	for _, container := range Containers(pod) {
+		switch {
+		case container.Terminated && container.ExitCode != 0:
+			lines = append(lines, fmt.Sprintf("pod %s: %s", pod.Name, container))
+		case container.Running && (unready || pod.Get("spec.restartPolicy").Str != "Always"):
+			lines = append(lines, fmt.Sprintf("pod %s: container %s is still running", pod.Name, container.Name))
+		case container.ExitCode == 0:
+			continue
+		}
+		if quiet {
+			continue
+		}
+		var tail string
+		tail, err = c.LogTail(ctx, pod.Ref, container.Name, tailLines)
+		for line := range strings.Lines(c.log.Clean(tail)) { // before it is cut, which could leave half a value
+			if text, forPeople := cutMarker(strings.TrimRight(line, "\r\n"), marker); forPeople {
+				lines = append(lines, fmt.Sprintf("| %.*s", widest, text))
+			}
+		}
+	}
+	return lines, err
+}

@@ -1,0 +1,253 @@
+package resource
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+func logRequest(pod Ref, container string) request {
+	return request{verb: "get", ref: pod, subresource: "log", accept: "*/*", query: url.Values{"container": {container}}}
+}
+
+// LogTail returns the last lines of a container's log.
+func (c *Client) LogTail(ctx context.Context, pod Ref, container string, lines int) (string, error) {
+	r := logRequest(pod, container)
+	r.query.Set("tailLines", strconv.Itoa(lines))
+	answer, err := c.do(ctx, r)
+	return answer.body, err
+}
+
+// logCursor lets a log be read again from a little earlier, and passes each line once. Times alone cannot do
+// that: the server takes whole seconds, and the two streams of a container are stamped out of order.
+type logCursor struct {
+	newest  time.Time
+	last    string // the last line that was passed, with its time
+	repeats int    // how often in a row
+	// skip counts the occurrences of last that a new read has yet to meet.
+	skip     int
+	rereads  bool
+	lastTime time.Time
+}
+
+func (c *logCursor) rewind() { c.skip, c.rereads = c.repeats, true }
+
+func (c *logCursor) isNew(at time.Time, line string) bool {
+	if c.rereads && !at.After(c.newest) {
+		if line == c.last {
+			c.skip--
+			c.rereads = c.skip > 0
+		}
+		return false
+	}
+	if c.rereads = false; line != c.last {
+		c.last, c.repeats = line, 0
+	}
+	c.repeats++
+	if c.lastTime = at; at.After(c.newest) {
+		c.newest = at
+	}
+	return true
+}
+
+// since is a time before the last line that was passed and before any line after it.
+func (c *logCursor) since() time.Time {
+	if c.lastTime.IsZero() {
+		return c.newest
+	}
+	return c.lastTime.Add(-time.Second)
+}
+
+// logStream prints one container's log, across reconnects and restarts.
+type logStream struct {
+	*Client
+	pod               Ref
+	container, marker string
+	cursor            logCursor
+	unfinished        string // a last line with no newline, held until it is known to be the last
+	restartsRead      int64
+	complete          bool // all that the container has written so far was read after it ended
+	refused           bool
+
+	mu      sync.Mutex
+	state   Container
+	gone    bool
+	changed chan struct{}
+}
+
+func newLogStream(c *Client, pod Ref, container, marker string) *logStream {
+	return &logStream{Client: c, pod: pod, container: container, marker: marker, changed: make(chan struct{}, 1)}
+}
+
+func (s *logStream) update(state Container, gone bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if state.Running == s.state.Running && state.Restarts == s.state.Restarts && !gone {
+		return
+	}
+	s.state, s.gone = state, gone
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (s *logStream) current() (state Container, gone bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state, s.gone
+}
+
+// follow does not trust the end of a stream: a proxy can close one cleanly. Only a read that began after the
+// container ended is complete.
+func (s *logStream) follow(ctx context.Context) {
+	var wait backoff
+	for {
+		failure := s.catchUp(ctx, true)
+		if _, gone := s.current(); gone || s.refused {
+			s.flush()
+			return
+		}
+		if !s.complete {
+			if !wait.pause(ctx, failure) {
+				return
+			}
+			continue
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.changed:
+			wait = backoff{}
+		}
+	}
+}
+
+// drain reads what follow has not, after follow has returned.
+func (s *logStream) drain(ctx context.Context) {
+	var wait backoff
+	defer s.flush()
+	for range fewRetries {
+		if state, gone := s.current(); gone || s.refused || s.complete && !state.Running && state.Restarts == s.restartsRead {
+			return
+		}
+		failure := s.catchUp(ctx, false)
+		if failure == nil || failure.outlook() == permanent || !wait.pause(ctx, failure) {
+			return
+		}
+	}
+}
+
+func (s *logStream) catchUp(ctx context.Context, follow bool) *Error {
+	state, _ := s.current()
+	s.complete = false
+	if state.Restarts > s.restartsRead {
+		// The kubelet keeps the log of one earlier run.
+		if failure := s.read(ctx, "previous"); failure != nil && failure.outlook() != permanent {
+			return failure
+		}
+		s.flush()
+		s.restartsRead = state.Restarts
+	}
+	mode := ""
+	if follow && state.Running {
+		mode = "follow"
+	}
+	failure := s.read(ctx, mode)
+	if failure != nil && failure.Code == http.StatusForbidden && s.outlook(failure) == permanent {
+		s.refused = true
+		s.log.Warnf("no logs: %s", failure.missingRule())
+	}
+	if s.complete = !state.Running && (failure == nil || failure.outlook() == permanent); s.complete {
+		s.flush()
+	}
+	return failure
+}
+
+func (s *logStream) read(ctx context.Context, mode string) *Error {
+	r := logRequest(s.pod, s.container)
+	r.query.Set("timestamps", "true")
+	silence := s.requestTimeout
+	if mode != "" {
+		r.query.Set(mode, "true")
+	}
+	if mode == "follow" {
+		silence *= 4 // a quiet container and a dead connection look the same, and reading again is harmless
+	}
+	if since := s.cursor.since(); !since.IsZero() {
+		r.query.Set("sinceTime", since.UTC().Format(time.RFC3339))
+	}
+	body, failure := s.open(ctx, r, silence)
+	if failure != nil {
+		return failure
+	}
+	defer body.Close()
+	s.cursor.rewind()
+	for lines := bufio.NewReader(body); ; {
+		line, err := readLine(lines)
+		switch {
+		case err == nil:
+			s.unfinished = ""
+			s.print(line)
+		case errors.Is(err, io.EOF):
+			if line != "" {
+				s.unfinished = line
+			}
+			return nil
+		default:
+			return &Error{request: r, cause: err}
+		}
+	}
+}
+
+// readLine keeps the first MiB of a line, so that a container cannot take the step's memory.
+func readLine(reader *bufio.Reader) (string, error) {
+	const most = 1 << 20
+	var line []byte
+	for cut := 0; ; {
+		piece, err := reader.ReadSlice('\n')
+		keep := min(len(piece), most-len(line))
+		line, cut = append(line, piece[:keep]...), cut+len(piece)-keep
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		}
+		if cut > 0 {
+			return string(line) + "... (" + strconv.Itoa(cut) + " more bytes)", err
+		}
+		return strings.TrimSuffix(string(line), "\n"), err
+	}
+}
+
+func (s *logStream) flush() {
+	if s.unfinished != "" {
+		s.print(s.unfinished)
+		s.unfinished = ""
+	}
+}
+
+func (s *logStream) print(line string) {
+	stamp, text, _ := strings.Cut(line, " ")
+	at, err := time.Parse(time.RFC3339Nano, stamp)
+	if err != nil { // the kubelet's own remark, such as that a log is gone
+		s.log.Debugf("[%s/%s] %s", s.pod.Name, s.container, line)
+		return
+	}
+	if text, forPeople := cutMarker(text, s.marker); s.cursor.isNew(at, line) && forPeople {
+		s.log.Infof("[%s/%s] %s", s.pod.Name, s.container, text)
+	}
+}
+
+func cutMarker(line, marker string) (text string, forPeople bool) {
+	if marker == "" {
+		return line, true
+	}
+	text, _, marked := strings.Cut(line, marker)
+	return text, !marked || text != ""
+}
