@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubestep/kubestep/internal/outputs"
+)
+
+func newAwait() *cobra.Command {
+	var timeout time.Duration
+	command := &cobra.Command{
+		Use:     "await DIR",
+		Short:   "Wait for a sidecar's result, and exit with its code",
+		Long:    "Block until DIR/result.json exists, and exit with the step's code. Run it as the init container after a\nsidecar that has --hold and --outputs-dir DIR.",
+		Example: "  kubestep await /outputs",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			// As a container's first process, it would ignore SIGTERM without a handler.
+			ctx := untilSignal(func(received syscall.Signal) error { return exit(128 + int(received)) })
+			fmt.Fprintf(os.Stderr, "waiting for %s in %s\n", outputs.ResultName, args[0])
+			for began := time.Now(); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+				result, err := outputs.Dir(args[0]).Read()
+				switch {
+				case err == nil:
+					fmt.Printf("%s: %s\n", result.Phase, result.Message)
+					_ = outputs.TerminationLog(terminationLog).Publish(ctx, result) // the message is in the log too
+					return exit(result.ExitCode)
+				case !errors.Is(err, fs.ErrNotExist):
+					fmt.Fprintln(os.Stderr, "error:", err)
+					return exit(exitError)
+				case timeout > 0 && time.Since(began) > timeout:
+					fmt.Fprintf(os.Stderr, "error: no result came within %s\n", timeout)
+					return exit(exitTimeout)
+				}
+			}
+			return context.Cause(ctx)
+		},
+	}
+	command.Flags().DurationVar(&timeout, "timeout", 0, "How long to wait. 0 is for ever; the step's own timeout is usually the better place.")
+	return command
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/internal/redact"
+	"github.com/kubestep/kubestep/internal/resource"
+)
+
+func newHistory() *cobra.Command {
+	var (
+		logs       logging
+		output     format
+		connection flags.Connection
+		namespace  string
+	)
+	command := &cobra.Command{
+		Use:     "history KIND NAME",
+		Short:   "Show the attempts behind an object",
+		Long:    "Show the earlier attempts that ifExists: recreate and recreateIfFailed recorded, and the present one.",
+		Example: "  kubestep history job nightly\n  kubestep history job/nightly -o json",
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				args = strings.SplitN(args[0], "/", 2)
+			}
+			if len(args) != 2 || args[1] == "" {
+				return errors.New("history needs a kind and a name")
+			}
+			cluster, err := resource.Connect(nil, connection)
+			if err != nil {
+				return err
+			}
+			logger, _ := logs.logger()
+			history, err := readHistory(command.Context(), cluster.Client(redact.NewLog(logger)), namespace, args[0], args[1])
+			if _, refused := errors.AsType[*resource.Error](err); refused {
+				logger.Error(err)
+				return exit(exitError)
+			}
+			if err != nil {
+				return err
+			}
+			return printHistory(history, output)
+		},
+	}
+	command.Flags().StringVarP(&namespace, "namespace", "n", "", "The object's namespace.")
+	command.Flags().AddFlagSet(flags.ConnectionSet(&connection))
+	logs.addFlags(command.Flags())
+	output.addFlag(command.Flags())
+	return command
+}
+
+func readHistory(ctx context.Context, client *resource.Client, namespace, kind, name string) (resource.Revisions, error) {
+	kinds, err := client.KindsNamed(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	ref := resource.Ref{Kind: kinds[0], Name: name}
+	if ref.Kind.Namespaced {
+		ref.Namespace = cmp.Or(namespace, client.Namespace)
+	}
+	object, err := client.Read(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return client.History(object), nil
+}
+
+func printHistory(history resource.Revisions, output format) error {
+	if output.isJSON() {
+		fmt.Println(outputs.JSON(history, "  "))
+		return nil
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ATTEMPT\tSTATUS\tSTARTED\tTOOK\tREASON")
+	for _, number := range history.Numbers() {
+		attempt, took := history[number], "-"
+		if !attempt.CompletionTime.IsZero() {
+			took = attempt.CompletionTime.Sub(attempt.StartTime).String()
+		}
+		reason := strings.Join(strings.Fields(strings.Join(append(attempt.Reasons, attempt.Messages...), ": ")), " ")
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\n", number, attempt.Status, attempt.StartTime.UTC().Format(time.RFC3339), took, cmp.Or(reason, "-"))
+	}
+	return table.Flush()
+}

@@ -1,0 +1,24 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/step"
+)
+
+func newJob() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "job --image IMAGE [flags] -- COMMAND...",
+		Short: "Run a command as a Job, and get its output",
+		Long:  "Run a command as a Job in any image. It gives the outputs stdout, stderr and exitCode.\nScripts, copies and a finalizer need a step file; see `kubestep run`.",
+		Example: `  kubestep job --image postgres:17 --shim-image localhost/kubestep:dev --cleanup always -- psql --version
+  kubestep job --image redis:8 --for-each-pod app=cache -o json -- sh -c 'redis-cli -h "$KUBESTEP_TARGET_HOST" dbsize'
+  kubestep job -f job.yaml --logs`,
+	}
+	return stepCommand(command, flags.Job, func(_ io.Reader, args, entries []string) (step.Step, error) {
+		return step.Step{Job: &step.Job{Command: args, Flags: entries}}, nil
+	})
+}

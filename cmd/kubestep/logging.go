@@ -1,0 +1,112 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/kubestep/kubestep/executor"
+)
+
+type logging struct{ logFormat, level string }
+
+func (l *logging) addFlags(set *pflag.FlagSet) {
+	set.Var(newChoice(&l.logFormat, "text", "json"), "log-format", "The format of standard error: text or json.")
+	set.Var(newChoice(&l.level, "info", "debug", "warn", "warning", "error"), "loglevel", "The least level to log: debug, info, warn or error.")
+}
+
+// logger writes to standard error. The status line is nil unless a person is watching.
+func (l *logging) logger() (*logrus.Logger, *statusLine) {
+	logger := logrus.New()
+	logger.Level, _ = logrus.ParseLevel(l.level) // the flag allows only levels
+	if l.logFormat == "json" {
+		logger.Formatter = &logrus.JSONFormatter{DisableHTMLEscape: true}
+		return logger, nil
+	}
+	logger.Formatter = plainFormatter{}
+	if !isTerminal(os.Stderr) || os.Getenv("TERM") == "dumb" {
+		return logger, nil
+	}
+	status := &statusLine{began: time.Now()}
+	logger.Out = status
+	return logger, status
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// plainFormatter leaves messages unquoted, so that a workload's log reads as it was written.
+type plainFormatter struct{}
+
+func (plainFormatter) Format(entry *logrus.Entry) ([]byte, error) {
+	line := entry.Time.AppendFormat(nil, "15:04:05 ")
+	if name, set := entry.Data["step"]; set {
+		line = fmt.Appendf(line, "%s: ", name)
+	}
+	if entry.Level != logrus.InfoLevel {
+		line = fmt.Appendf(line, "%s: ", entry.Level)
+	}
+	return append(append(line, entry.Message...), '\n'), nil
+}
+
+// statusLine keeps the elapsed time and the progress on the last line of a terminal, below the log.
+type statusLine struct {
+	began time.Time
+
+	mu       sync.Mutex
+	progress *executor.Progress
+	stopped  bool
+}
+
+const eraseLine = "\r\x1b[K"
+
+func (s *statusLine) Write(line []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	fmt.Fprint(os.Stderr, eraseLine, string(line))
+	s.draw()
+	return len(line), nil
+}
+
+func (s *statusLine) update(progress executor.Progress) {
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.progress == nil {
+		go func() {
+			for range time.Tick(time.Second / 4) {
+				_, _ = s.Write(nil)
+			}
+		}()
+	}
+	s.progress = &progress
+}
+
+func (s *statusLine) draw() {
+	if s.progress == nil || s.stopped {
+		return
+	}
+	message, _, _ := strings.Cut(s.progress.Message, "\n")
+	line := []rune(fmt.Sprintf("[%s] %d/%d %s", time.Since(s.began).Truncate(time.Second), s.progress.Done, s.progress.Total, message))
+	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 1 {
+		line = line[:min(len(line), width-1)] // a line that wraps could not be erased
+	}
+	fmt.Fprint(os.Stderr, string(line))
+}
+
+func (s *statusLine) stop() {
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stopped = true
+	fmt.Fprint(os.Stderr, eraseLine)
+}

@@ -1,0 +1,68 @@
+// Command kubestep runs one step of a workflow against Kubernetes. See `kubestep --help`.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubestep/kubestep/internal/shim"
+	"github.com/kubestep/kubestep/step"
+)
+
+const (
+	exitError   = 3
+	exitTimeout = 4
+	exitInvalid = 5
+)
+
+// exit is an error that has been reported already.
+type exit int
+
+func (e exit) Error() string { return fmt.Sprint("exit code ", int(e)) }
+
+func main() {
+	name, args := strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"), os.Args[1:]
+	if len(args) > 0 && args[0] == "shim" {
+		os.Exit(shim.Main(args[1:]))
+	}
+	if name == "argoexec" {
+		handOverToArgo(args)
+	}
+	command, err := newRoot(name).ExecuteC()
+	if code, reported := errors.AsType[exit](err); reported {
+		os.Exit(int(code))
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "error: %s\nSee `%s --help`.\n", err, command.CommandPath())
+		os.Exit(exitInvalid)
+	}
+}
+
+func newRoot(name string) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kubestep",
+		Short: "Run one step of a workflow against Kubernetes",
+		Long: `kubestep acts on Kubernetes objects, watches them until they succeed or fail, and publishes
+output parameters. It needs no kubectl, jq, shell, CRD or controller.
+
+Exit codes: 0 succeeded, 1 failed, 3 cluster error or result not saved, 4 timeout,
+5 invalid step (nothing was changed), 128+n cancelled by signal n.`,
+		Example: `  kubestep run step.yaml --input image=db-tools:4
+  kubestep create -f job.yaml --success 'ready()' --logs --timeout 10m
+  kubestep get deployment web --success 'status.readyReplicas >= 2' --output-param ready=.status.readyReplicas`,
+		SilenceErrors: true, SilenceUsage: true, Version: version(),
+	}
+	if name == "kubectl-step" {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl step"}
+	}
+	root.AddCommand(newRun(), newJob(), newCheck(), newHistory(), newAwait(), newResource(), newPlugin(), newVersion())
+	for _, verb := range []step.Action{step.Create, step.Apply, step.Patch, step.Replace, step.Delete, step.Get} {
+		root.AddCommand(newVerb(verb))
+	}
+	return root
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/pflag"
+
+	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/step"
+)
+
+// format is the form of standard output.
+type format struct {
+	name string
+	// showValues is for commands that never run in a pod.
+	showValues bool
+}
+
+func (f *format) addFlag(set *pflag.FlagSet) {
+	set.VarP(newChoice(&f.name, "text", "json"), "output", "o", "The format of standard output: text or json.")
+}
+
+func (f *format) isJSON() bool { return f.name == "json" }
+
+// print shows output values only to a terminal or on request, because in a pod standard output is the log.
+func (f *format) print(result step.Result, audience outputs.Audience, logger *logrus.Logger) {
+	showValues := f.isJSON() || f.showValues || isTerminal(os.Stdout)
+	if showValues && result.Outputs.Parameters != nil {
+		result.Outputs.Parameters = audience.Visible(result.Outputs.Parameters, "standard output")
+	}
+	switch cause, _, _ := strings.Cut(result.Message, "\n"); {
+	case result.Reason == step.ReasonInvalid:
+		logger.Error(result.Message)
+	case result.ExitCode != 0 && (f.isJSON() || !sameFile(os.Stdout, os.Stderr)):
+		logger.Error(cause)
+	}
+	if f.isJSON() {
+		fmt.Println(outputs.JSON(result, "  "))
+		return
+	}
+	if result.Reason == step.ReasonInvalid {
+		return
+	}
+	fmt.Printf("%s: %s\n", result.Phase, result.Message)
+	var names []string
+	for _, parameter := range result.Outputs.Parameters {
+		if names = append(names, parameter.Name); showValues {
+			fmt.Printf("%s = %s\n", parameter.Name, readable(parameter.Value))
+		}
+	}
+	if !showValues && names != nil {
+		fmt.Printf("outputs: %s (values show on a terminal, or with -o json)\n", strings.Join(names, ", "))
+	}
+}
+
+func sameFile(a, b *os.File) bool {
+	infoA, errA := a.Stat()
+	infoB, errB := b.Stat()
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// readable keeps a value from sending commands to the terminal.
+func readable(value string) string {
+	if value == "" || strings.ContainsFunc(value, func(r rune) bool {
+		return r == unicode.ReplacementChar || unicode.IsControl(r) && r != '\n' && r != '\t'
+	}) {
+		return strconv.Quote(value)
+	}
+	return strings.ReplaceAll(strings.TrimSuffix(value, "\n"), "\n", "\n    ")
+}

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubestep/kubestep/step"
+)
+
+func newVerb(verb step.Action) *cobra.Command {
+	command := &cobra.Command{Use: string(verb) + " -f FILE"}
+	switch verb {
+	case step.Create:
+		command.Short = "Create objects, and wait for them"
+		command.Example = `  kubestep create -f job.yaml --success 'ready()' --logs --cleanup onSuccess
+  kubestep create -f app.yaml --success 'status.phase == Succeeded' --failure 'status.phase in (Failed, Error)'`
+	case step.Apply:
+		command.Short = "Create or update objects, and wait for them"
+		command.Example = `  kubestep apply -f deployment.yaml --success 'ready()' --timeout 5m
+  kubestep apply -f manifests/ --server-side --wait-on deployment/web --success 'condition(Available)'`
+	case step.Patch:
+		command.Use, command.Short = "patch (KIND NAME | -f FILE) [-p PATCH]", "Change an object, and wait for it"
+		command.Example = `  kubestep patch deployment web -p '{"spec":{"replicas":3}}' --success 'status.readyReplicas == 3'
+  kubestep patch configmap settings --type json -p '[{"op":"remove","path":"/data/old"}]'`
+	case step.Replace:
+		command.Short = "Replace objects, and wait for them"
+		command.Example = `  kubestep replace -f configmap.yaml
+  kubestep replace -f job.yaml --force --success 'ready()'`
+	case step.Delete:
+		command.Use, command.Short = "delete (KIND [NAME...] | -f FILE)", "Delete objects, and wait until they are gone"
+		command.Example = `  kubestep delete job migrate --timeout 1m
+  kubestep delete configmap -l tmp=yes --wait=false`
+	case step.Get:
+		command.Use, command.Short = "get (KIND [NAME...] | -f FILE)", "Read objects, and wait for them"
+		command.Example = `  kubestep get service db --wait-for-creation --success 'ready()' --output-param 'ip={.status.loadBalancer.ingress[0].ip}'
+  kubestep get pods -l tier=api --output-param 'names=jq:[.items[].metadata.name]' -o json`
+	}
+	return stepCommand(command, verb, func(_ io.Reader, args, entries []string) (step.Step, error) {
+		return step.Step{Resource: &step.Resource{Action: verb, Flags: append(append(entries, "--"), args...)}}, nil
+	})
+}

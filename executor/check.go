@@ -1,0 +1,79 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/kubestep/kubestep/internal/condition"
+	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/step"
+)
+
+// Check parses the step's flags, manifests, conditions and outputs as Run would, and needs no cluster. What only
+// a cluster can know, such as whether a kind exists, is left to Run.
+func (e *Executor) Check(s step.Step) error {
+	r := e.newRun()
+	if err := r.check(s); err != nil {
+		return errors.New(r.log.Clean(err.Error()))
+	}
+	return nil
+}
+
+// Preview returns the result that the step would give if it saw the saved objects, in YAML or JSON. The phase is
+// Running if they give no verdict yet, and the message explains each term. It needs no cluster and publishes nothing.
+func (e *Executor) Preview(s step.Step, saved []byte) step.Result {
+	r := e.newRun()
+	r.windDown = context.Background()
+	var docs []resource.Document
+	err := r.check(s)
+	if err == nil {
+		docs, err = (&resource.Reader{Log: r.log}).Text("the saved object", saved, 0)
+	}
+	if err == nil && len(docs) == 0 {
+		err = errors.New("the saved object is empty")
+	}
+	if err != nil {
+		return r.result(*end(step.ReasonInvalid, "%s", err))
+	}
+	verdict := r.judgeSaved(docs)
+	verdict.asList = len(verdict.seen) > 1 || r.action != nil && r.action.ChoosesMany()
+	r.extract(&verdict)
+	return r.result(verdict)
+}
+
+func (r *run) judgeSaved(docs []resource.Document) ending {
+	overall := *end(step.ReasonNoMatch, "waitOn: %s is none of the saved objects", r.spec.WaitOn)
+	var worst condition.State
+	for _, doc := range docs {
+		content := doc.Object()
+		if content.GetKind() == "" {
+			return *end(step.ReasonInvalid, "%s: not a Kubernetes object", doc.Place)
+		}
+		kind := resource.Kind{APIVersion: content.GetAPIVersion(), Name: content.GetKind(), Plural: content.GetKind() + "s"}
+		object := resource.Object{
+			Ref: resource.Ref{Kind: kind, Namespace: content.GetNamespace(), Name: content.GetName()}, JSON: outputs.JSON(doc.Value, ""),
+		}
+		wanted, name, _ := strings.Cut(r.spec.WaitOn, "/")
+		if len(docs) > 1 && wanted != "" && (!kind.Answers(wanted) || !strings.HasPrefix(object.Name, name)) {
+			continue
+		}
+		verdict, err := r.rules.Judge(object.JSON, true)
+		if err != nil {
+			return *end(step.ReasonOutputFailed, "%s: %s", object.Ref, err)
+		}
+		if r.rules.Empty() {
+			verdict.Reason, verdict.Summary = step.ReasonCompleted, "the step has no condition"
+		}
+		if overall.seen == nil || worst != condition.Failed && verdict.State != condition.Met {
+			worst, overall.reason, overall.summary = verdict.State, verdict.Reason, fmt.Sprintf("%s: %s", object.Ref, verdict.Summary)
+		}
+		if len(docs) > 1 {
+			overall.details = append(overall.details, object.String()+":")
+		}
+		overall.details, overall.seen = append(overall.details, verdict.Details...), append(overall.seen, object)
+	}
+	return overall
+}

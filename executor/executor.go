@@ -1,0 +1,170 @@
+// Package executor runs steps: it checks a step, acts, waits, takes the outputs, publishes the result, and
+// cleans up, in that order.
+//
+//	result := executor.New(executor.Config{}).Run(ctx, s)
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/job"
+	"github.com/kubestep/kubestep/step"
+)
+
+// Config holds the options of the process, as opposed to those of a step. The zero value is ready to use: it
+// finds the cluster as kubectl does, logs nothing and publishes nowhere.
+type Config struct {
+	// REST is the cluster. Nil means the kubeconfig, or else the pod's service account. Its Timeout limits one
+	// try of one request. A step's connection flags win over it.
+	REST *rest.Config
+	// Namespace is for objects that name none. Empty means the kubeconfig's, or "default" with REST.
+	Namespace string
+	// Pod is the pod that the step runs in; see CurrentPod. Its name turns the annotation on, and its UID scopes
+	// the identity of steps that have no stepId.
+	Pod Pod
+	// Owner is what setOwnerReference points to. Nil means Pod.
+	Owner *Owner
+	// ShimImage is a kubestep image, for job steps. Empty means the image of Pod.
+	ShimImage string
+	// Sandbox, if set, confines steps that come from someone else.
+	Sandbox *Sandbox
+	// Stdin is what a manifest file called "-" reads.
+	Stdin io.Reader
+
+	// AnnotationKey is the pod annotation for the outputs. Empty means "kubestep.io/outputs".
+	AnnotationKey string
+	// NoAnnotation turns the annotations off although Pod has a name.
+	NoAnnotation bool
+	// OutputsDir gets one file per output and then result.json. A result of the same step that is already there
+	// is returned again, and the step does not run.
+	OutputsDir string
+	// ResultFile gets the result as JSON.
+	ResultFile string
+	// ResultConfigMap is the name of a ConfigMap, in the step's namespace, that gets one key per output.
+	ResultConfigMap string
+	// TerminationLog is a file that gets a failure's message, if the file exists.
+	TerminationLog string
+	// Sinks also get the result, with the outputs that depend on a Secret marked but not left out.
+	Sinks []Sink
+	// PublishSecrets lets such outputs into the annotation and the ConfigMap.
+	PublishSecrets bool
+
+	// Log gets progress and workload logs, with Secret values removed.
+	Log logrus.FieldLogger
+	// OnProgress is called when the wait changes. It must not block.
+	OnProgress func(Progress)
+	// OnPublished is called after the result is published. Cleanup starts when it returns.
+	OnPublished func(step.Result)
+	// ShutdownTimeout bounds publishing and cleanup after a cancellation or a timeout. 0 means 25 seconds, which
+	// fits a pod's default grace period.
+	ShutdownTimeout time.Duration
+}
+
+// Sink saves a result. If any sink fails on a successful result, the step fails, and every sink is called again
+// with that failure.
+type Sink interface {
+	Publish(ctx context.Context, result step.Result) error
+}
+
+// Pod identifies a pod.
+type Pod struct{ Name, Namespace, UID string }
+
+// CurrentPod reads POD_NAME, POD_NAMESPACE and POD_UID, which a pod sets through the downward API. The namespace
+// falls back to the service account's.
+func CurrentPod() Pod {
+	pod := Pod{Name: os.Getenv("POD_NAME"), Namespace: os.Getenv("POD_NAMESPACE"), UID: os.Getenv("POD_UID")}
+	if pod.Namespace == "" {
+		mounted, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace") // absent outside a pod
+		pod.Namespace = strings.TrimSpace(string(mounted))
+	}
+	return pod
+}
+
+// Owner identifies the owner of the objects that a step with setOwnerReference writes.
+type Owner struct{ APIVersion, Kind, Namespace, Name, UID string }
+
+// Sandbox refuses steps that use connection flags or local files, or that reach outside the default namespace.
+type Sandbox struct {
+	// Namespaces are allowed as well. "*" allows all, and cluster-scoped objects.
+	Namespaces []string
+}
+
+// Progress is the state of a wait.
+type Progress struct {
+	// Done of Total objects, or Jobs, have their verdict.
+	Done, Total int
+	Message     string
+}
+
+// SignalError, as the cause of a cancelled context, makes the exit code 128 plus the signal's number.
+type SignalError struct{ Signal syscall.Signal }
+
+func (e SignalError) Error() string { return fmt.Sprintf("signal %d (%s)", int(e.Signal), e.Signal) }
+
+// ErrDetach, as the cause of a cancelled context, ends a step without cleanup or finalizer, so that a later run
+// of it can re-attach to its work.
+var ErrDetach = errors.New("the executor is stopping, and leaves its work running")
+
+// Executor runs steps. It is safe for concurrent use; its steps share one connection and one discovery cache.
+type Executor struct {
+	config Config
+	// cluster serves steps without connection flags, and home is where Config.Pod is.
+	cluster, home func() (*resource.Cluster, error)
+}
+
+// New returns an executor. It connects when the first step needs that.
+func New(config Config) *Executor {
+	e := &Executor{config: config}
+	e.cluster = sync.OnceValues(func() (*resource.Cluster, error) { return resource.Connect(config.REST, flags.Connection{}) })
+	e.home = sync.OnceValues(func() (*resource.Cluster, error) {
+		if config.REST != nil {
+			return e.cluster()
+		}
+		inCluster, err := rest.InClusterConfig()
+		if err != nil {
+			return nil, err
+		}
+		return resource.Connect(inCluster, flags.Connection{})
+	})
+	return e
+}
+
+// With returns an executor with a changed copy of the Config that shares the connection, so REST stays as it is.
+func (e *Executor) With(change func(*Config)) *Executor {
+	derived := *e
+	change(&derived.config)
+	derived.config.REST = e.config.REST
+	return &derived
+}
+
+// Run runs the step to its end, and does not change it. Every outcome is a Result, and is published before any
+// cleanup, also when ctx ends. An invalid step changes nothing in the cluster.
+func (e *Executor) Run(ctx context.Context, s step.Step) step.Result {
+	return e.RunSession(ctx, s, job.Hooks{})
+}
+
+// RunSession is Run for a job step whose pod the caller works in. With forEachPod, hooks run concurrently.
+func (e *Executor) RunSession(ctx context.Context, s step.Step, hooks job.Hooks) step.Result {
+	r := e.newRun()
+	r.hooks = hooks
+	return r.execute(ctx, s)
+}
+
+// Reject publishes the result of an invalid step, for one that could not even be parsed. Whoever waits for the
+// result then learns of the mistake.
+func (e *Executor) Reject(ctx context.Context, cause error) step.Result {
+	return e.newRun().reject(ctx, cause)
+}

@@ -1,0 +1,166 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubestep/kubestep/internal/jobs"
+	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/internal/shim"
+	"github.com/kubestep/kubestep/step"
+)
+
+// runJob creates one Job, or re-attaches to it, waits for it, and reads what its command gave.
+func (r *run) runJob(ctx context.Context, j *jobRun) ending {
+	snapshot, err := r.perform(ctx, j.action, j.target)
+	if err != nil {
+		return r.failure(ctx, err)
+	}
+	if j.action.IsDryRun() {
+		return ending{reason: step.ReasonDryRun, summary: summarize([]resource.Snapshot{snapshot}) + " (dry run)", seen: snapshot.Objects}
+	}
+	waiting, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	session := newSession(r)
+	driven := make(chan error, 1)
+	go func() { driven <- session.drive(waiting, giveUp) }()
+
+	e := r.await(waiting, []resource.Snapshot{snapshot}, waitOptions{
+		silent:     j.aim.Pod != "",
+		onPodError: func(err error) { giveUp(new(r.failure(ctx, err))) },
+		onPod: func(pod resource.Change) {
+			session.update(pod)
+			if why := cannotStart(pod.Object); why != "" {
+				giveUp(end(step.ReasonCommandNotRun, "the command could not run: %s: %s", pod.Ref, why))
+			}
+		},
+	})
+	giveUp(errJobOver)
+	sessionErr := <-driven
+	if e.reason == step.ReasonConditionMet || e.reason == step.ReasonWorkloadFailed {
+		r.collect(ctx, j, &e)
+		// A command that was called off, or that ended well, does not explain the failure; the session does.
+		if sessionErr != nil && (e.reason != step.ReasonCommandFailed || session.stoppedCommand) {
+			cause := r.failure(ctx, sessionErr)
+			e.reason, e.summary, e.details, e.culprits = cause.reason, cause.summary, cause.details, nil
+		}
+	}
+	return e
+}
+
+var errJobOver = errors.New("the Job has ended")
+
+// cannotStart knows the waiting reasons that will not pass. A pull that fails may work later, so it is only logged.
+func cannotStart(pod resource.Object) string {
+	for _, container := range resource.Containers(pod) {
+		slowCache := strings.Contains(container.Message, "timed out") || strings.Contains(container.Message, "failed to sync")
+		if slices.Contains([]string{"CreateContainerConfigError", "InvalidImageName", "ErrImageNeverPull"}, container.Reason) && !slowCache {
+			return container.String()
+		}
+	}
+	return ""
+}
+
+// collect refines the Job's verdict with the trailer. The Job's status stays the evidence: a trailer can explain
+// a failure, but never turn one into success.
+func (r *run) collect(ctx context.Context, j *jobRun, e *ending) {
+	job, complete := e.seen[0], e.reason == step.ReasonConditionMet
+	report, started, err := r.readReport(ctx, job, complete)
+	if _, interrupted := errors.AsType[*resource.Interrupted](err); interrupted {
+		stopped := r.failure(ctx, err)
+		e.reason, e.signal, e.summary = stopped.reason, stopped.signal, stopped.summary
+		return
+	}
+	e.details = nil
+	switch {
+	case err != nil && complete:
+		e.reason, e.summary = step.ReasonOutputFailed, fmt.Sprintf("%s is complete, but the command's output is lost: %s", job.Ref, err)
+	case err != nil && !started:
+		e.reason, e.summary = step.ReasonCommandNotRun, "the command could not run: "+e.summary
+	case err != nil:
+		e.details = []string{"the command's output is lost: " + err.Error()}
+	case report.NotRun != "":
+		e.reason, e.summary, e.culprits = step.ReasonCommandNotRun, fmt.Sprintf("%s: the command could not run: %s", job.Ref, report.NotRun), nil
+	default:
+		j.report = &report
+		r.describeCommand(job, report, e)
+	}
+}
+
+func (r *run) describeCommand(job resource.Object, report shim.Report, e *ending) {
+	exited := fmt.Sprintf("%s: the command exited with code %d", job.Ref, report.Code)
+	switch {
+	case report.Exit != 0:
+		if report.Script != "" {
+			exited += " in " + report.Script
+		}
+		stream := report.Stderr
+		if len(stream) == 0 {
+			stream = report.Stdout
+		}
+		e.reason, e.summary, e.details, e.culprits = step.ReasonCommandFailed, exited, r.lastLines(stream), nil
+	case e.reason == step.ReasonConditionMet:
+		e.reason, e.summary = step.ReasonCompleted, exited
+	}
+	if streams := jobs.Overflow(report); streams != "" {
+		note := fmt.Sprintf("only the last %d bytes (outputLimit) are kept of %s: stdout had %d bytes, and stderr %d",
+			r.job.OutputLimit, streams, report.StdoutSize, report.StderrSize)
+		r.log.Warnf("%s: %s", job.Ref, note)
+		e.details = append(e.details, note)
+	}
+}
+
+func (r *run) lastLines(stream []byte) []string {
+	const most, widest = 10, 200
+	lines := slices.Collect(strings.Lines(r.log.Clean(strings.ToValidUTF8(string(stream), "?"))))
+	lines = lines[max(0, len(lines)-most):]
+	for i, line := range lines {
+		lines[i] = fmt.Sprintf("| %.*s", widest, strings.TrimRight(line, "\r\n"))
+	}
+	return lines
+}
+
+// readReport reads the trailer of the Job's last pod, or if the Job is complete, of its last good one. started
+// is false only if it is certain that the main container never ran.
+func (r *run) readReport(ctx context.Context, job resource.Object, complete bool) (report shim.Report, started bool, err error) {
+	pods, err := r.client.PodsOf(ctx, job)
+	if err == nil && len(pods) == 0 {
+		err = errors.New("the Job's pod is gone")
+	}
+	if err != nil {
+		return report, true, err
+	}
+	var last resource.Object
+	var main resource.Container
+	for _, pod := range pods {
+		container := containerOf(pod, r.job.Main)
+		usable := container.Terminated && container.Reason != "StartError" && (!complete || container.ExitCode == 0)
+		if usable && pod.Get("metadata.creationTimestamp").Str >= last.Get("metadata.creationTimestamp").Str {
+			last, main = pod, container
+		}
+		started = started || container.HasRun && container.Reason != "StartError"
+	}
+	if last.JSON == "" {
+		return report, started, errors.New("the main container did not run to an end")
+	}
+	log, err := r.client.LogTail(ctx, last.Ref, r.job.Main, shim.TrailerLines(r.job.OutputLimit))
+	if err == nil {
+		report, err = shim.ReadTrailer(log, jobs.NonceOf(last))
+	}
+	if err == nil && report.Exit != main.ExitCode {
+		err = fmt.Errorf("the log's trailer is not the shim's: the container exited with code %d", main.ExitCode)
+	}
+	return report, true, err
+}
+
+func containerOf(pod resource.Object, name string) resource.Container {
+	for _, container := range resource.Containers(pod) {
+		if container.Name == name {
+			return container
+		}
+	}
+	return resource.Container{}
+}

@@ -1,0 +1,183 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/internal/redact"
+	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/job"
+	"github.com/kubestep/kubestep/step"
+)
+
+const defaultShutdownTimeout = 25 * time.Second
+
+// run is one execution of one step.
+type run struct {
+	*Executor
+	plan
+	hooks job.Hooks
+	log   *redact.Log
+
+	client           *resource.Client
+	namespace        string
+	identity, checks string
+	// windDown lasts a little longer than the step, for last words: logs, explanations and the finalizer.
+	windDown context.Context
+
+	mu sync.Mutex
+	// touched are the objects that the step acted on, without their JSON. acted says that it may have written.
+	touched []resource.Object
+	acted   bool
+	// vanished holds the UIDs of objects that the wait saw go.
+	vanished map[string]bool
+}
+
+func (e *Executor) newRun() *run {
+	return &run{Executor: e, log: redact.NewLog(e.config.Log), vanished: map[string]bool{}}
+}
+
+func (r *run) execute(caller context.Context, s step.Step) step.Result {
+	if err := r.prepare(s); err != nil {
+		return r.reject(caller, err)
+	}
+	ctx, stop := context.WithCancel(caller)
+	if r.options.Timeout > 0 {
+		ctx, stop = context.WithTimeoutCause(caller, time.Duration(r.options.Timeout), timeoutError(r.options.Timeout))
+	}
+	defer stop()
+	// Once the step is told to end, each stage has its share of the time that is left.
+	shutdown := cmp.Or(r.config.ShutdownTimeout, defaultShutdownTimeout)
+	windDown, stopWindDown := outlast(ctx, shutdown*3/10)
+	defer stopWindDown()
+	publishing, stopPublishing := outlast(ctx, shutdown*6/10)
+	defer stopPublishing()
+	cleaning, stopCleaning := outlast(caller, shutdown)
+	defer stopCleaning()
+	r.windDown = windDown
+
+	result, replayed := r.replay()
+	if !replayed {
+		result = r.conclude(ctx, r.work(ctx))
+	}
+	if !r.isDryRun() {
+		result = r.publish(publishing, result)
+	}
+	r.announce(result)
+	if r.cleansUp(caller, result) {
+		if ctx.Err() != nil {
+			cleaning, stopCleaning = context.WithTimeout(cleaning, shutdown)
+			defer stopCleaning()
+		}
+		r.cleanUp(cleaning, result)
+	}
+	return result
+}
+
+// prepare does all that needs no request.
+func (r *run) prepare(s step.Step) error {
+	if err := r.check(s); err != nil {
+		return err
+	}
+	if r.job != nil {
+		if err := r.job.CheckFiles(); err != nil {
+			return err
+		}
+	}
+	connect := r.cluster
+	if !reflect.ValueOf(r.kubectl.Connection).IsZero() {
+		connect = func() (*resource.Cluster, error) { return resource.Connect(r.config.REST, r.kubectl.Connection) }
+	}
+	cluster, err := connect()
+	if err != nil {
+		return err
+	}
+	r.client, r.namespace = cluster.Client(r.log), cmp.Or(r.kubectl.Namespace, r.config.Namespace, cluster.Namespace)
+	if r.kubectl.ChoosesCluster() {
+		r.namespace = cmp.Or(r.kubectl.Namespace, cluster.Namespace)
+	}
+	r.identify()
+	return nil
+}
+
+func (r *run) work(ctx context.Context) ending {
+	if r.job != nil {
+		return r.runJobs(ctx)
+	}
+	return r.runResource(ctx)
+}
+
+func (r *run) isDryRun() bool { return (&resource.Action{Kubectl: r.kubectl}).IsDryRun() }
+
+func (r *run) reject(ctx context.Context, cause error) step.Result {
+	e := ending{reason: step.ReasonInvalid, summary: cause.Error()}
+	if errors.Is(cause, context.Canceled) {
+		e = interruption(ctx, "reading the step")
+	}
+	result := r.result(e)
+	if !r.isDryRun() {
+		publishing, stop := outlast(ctx, cmp.Or(r.config.ShutdownTimeout, defaultShutdownTimeout))
+		defer stop()
+		result = r.publish(publishing, result)
+	}
+	r.announce(result)
+	return result
+}
+
+func (r *run) announce(result step.Result) {
+	if r.config.OnPublished != nil {
+		r.config.OnPublished(result)
+	}
+}
+
+// replay covers a restart after cleanup, when no object is left to say that the work was done. Any other result
+// in the folder is removed, so that `kubestep await` waits for this one.
+func (r *run) replay() (step.Result, bool) {
+	if r.config.OutputsDir == "" || r.isDryRun() {
+		return step.Result{}, false
+	}
+	dir := outputs.Dir(r.config.OutputsDir)
+	old, err := dir.Read()
+	triesAgain := r.options.IfExists == step.IfExistsRecreateIfFailed && old.Phase != step.Succeeded
+	if err == nil && old.Identity == r.identity && old.Checks == r.checks && old.Reason != step.ReasonCancelled && !triesAgain {
+		r.log.Infof("this step has run already; repeating its result from %s (remove %s there to run it again)", dir, outputs.ResultName)
+		return old, true
+	}
+	if err := dir.Clear(); err != nil {
+		r.log.Warnf("%s", err)
+	}
+	return step.Result{}, false
+}
+
+// record notes what an action did.
+func (r *run) record(objects ...resource.Object) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, object := range objects {
+		object.JSON = ""
+		r.touched = append(r.touched, object)
+	}
+}
+
+func (r *run) progress(done, total int, message string) {
+	if r.config.OnProgress != nil {
+		r.config.OnProgress(Progress{Done: done, Total: total, Message: r.log.Clean(message)})
+	}
+}
+
+func (r *run) detached(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrDetach) }
+
+// outlast returns a context that ends some time after ctx does.
+func outlast(ctx context.Context, extra time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(extra, cancel) })
+	return longer, func() {
+		stop()
+		cancel()
+	}
+}

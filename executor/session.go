@@ -1,0 +1,236 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kubestep/kubestep/internal/jobs"
+	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/internal/shim"
+	"github.com/kubestep/kubestep/job"
+	"github.com/kubestep/kubestep/step"
+)
+
+// reportWithin is how long the kubelet may take to report that a container has ended.
+const reportWithin = 15 * time.Second
+
+// session releases the parked containers of one Job's pod, in order.
+type session struct {
+	*run
+	changed chan struct{}
+	// stoppedCommand says that the session's failure, not the command's own, decided the command's exit code.
+	stoppedCommand bool
+
+	mu  sync.Mutex
+	pod resource.Change
+}
+
+func newSession(r *run) *session { return &session{run: r, changed: make(chan struct{}, 1)} }
+
+func (s *session) update(pod resource.Change) {
+	s.mu.Lock()
+	s.pod = pod
+	s.mu.Unlock()
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (s *session) latest() resource.Change {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.pod
+}
+
+// drive returns the first failure. If it cannot let the pod end, it gives up the wait, which would hang.
+func (s *session) drive(ctx context.Context, giveUp context.CancelCauseFunc) error {
+	if !s.job.Gated {
+		return nil
+	}
+	var failure error
+	for _, name := range s.job.Inits {
+		if failure == nil {
+			failure = s.stage(ctx, giveUp, name, func(remote *shim.Remote) error { return s.hook(ctx, "Init", s.hooks.Init, remote) })
+		}
+	}
+	if failure == nil {
+		failure = s.stage(ctx, giveUp, s.job.Main, func(remote *shim.Remote) error { return s.main(ctx, remote) })
+	}
+	if s.job.Finally == nil || s.detached(ctx) {
+		return failure
+	}
+	if ctx.Err() == nil {
+		failure = cmp.Or(failure, s.stage(ctx, giveUp, jobs.Finalizer, func(remote *shim.Remote) error { return s.finalize(ctx, remote) }))
+	}
+	if ctx.Err() != nil && !errors.Is(context.Cause(ctx), errJobOver) {
+		s.finalizeNow()
+	}
+	return failure
+}
+
+// stage waits until the container is parked, does the work, and lets the container end.
+func (s *session) stage(ctx context.Context, giveUp context.CancelCauseFunc, name string, work func(*shim.Remote) error) error {
+	if !s.awaitRunning(ctx, name) {
+		return nil
+	}
+	remote := s.remote(name)
+	failure := work(remote)
+	if ctx.Err() != nil {
+		return nil // the wait knows why, and a parked container is left for a restarted step
+	}
+	// The container ends as soon as it has the request, which can cut off the reply.
+	finishing, stop := context.WithCancel(ctx)
+	defer stop()
+	finished := make(chan error, 1)
+	go func() { finished <- remote.Finish(finishing) }()
+	for s.isRunning(name) && ctx.Err() == nil {
+		select {
+		case <-s.changed:
+		case <-ctx.Done():
+		case err := <-finished:
+			if resource.Code(err) == 403 || err != nil && s.stillRuns(ctx, name) {
+				giveUp(new(s.failure(ctx, cmp.Or(failure, err))))
+			}
+			return failure
+		}
+	}
+	return failure
+}
+
+func (s *session) isRunning(name string) bool {
+	pod := s.latest()
+	return !pod.Gone && containerOf(pod.Object, name).Running
+}
+
+// stillRuns gives the kubelet time to report the end of a container.
+func (s *session) stillRuns(ctx context.Context, name string) bool {
+	ctx, stop := context.WithTimeout(ctx, reportWithin)
+	defer stop()
+	for s.isRunning(name) {
+		select {
+		case <-s.changed:
+		case <-ctx.Done():
+			return errors.Is(ctx.Err(), context.DeadlineExceeded)
+		}
+	}
+	return false
+}
+
+// awaitRunning reports false if the container has ended, or will never start.
+func (s *session) awaitRunning(ctx context.Context, name string) bool {
+	for !s.isRunning(name) {
+		pod := s.latest()
+		if phase := pod.Get("status.phase").Str; pod.Gone || phase == "Failed" || phase == "Succeeded" || containerOf(pod.Object, name).Terminated {
+			return false
+		}
+		select {
+		case <-s.changed:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+func (s *session) remote(container string) *shim.Remote {
+	pod, paths := s.latest(), map[string]string{}
+	for _, spec := range pod.Get("spec.[initContainers,containers].@flatten").Array() {
+		paths[spec.Get("name").Str] = spec.Get("terminationMessagePath").Str
+	}
+	transport := func(ctx context.Context, container string, argv []string, stdin io.Reader, stdout, stderr io.Writer) error {
+		return s.client.Exec(ctx, pod.Ref, container, argv, stdin, stdout, stderr)
+	}
+	return shim.NewRemote(transport, resource.Repeat, paths).In(container)
+}
+
+// hook calls the hook, if there is one, and then makes sure that the container's command has run.
+func (s *session) hook(ctx context.Context, name string, hook func(context.Context, *job.Session) error, remote *shim.Remote) error {
+	if hook != nil {
+		if err := hook(ctx, (*job.Session)(remote)); err != nil {
+			s.stoppedCommand = s.stoppedCommand || name != "Finally"
+			return end(step.ReasonHookFailed, "the %s hook failed in container %s: %s", name, remote.Container(), err)
+		}
+	}
+	_, err := remote.Release(ctx)
+	return err
+}
+
+func (s *session) main(ctx context.Context, remote *shim.Remote) error {
+	released, err := remote.Released(ctx)
+	if err == nil && !released {
+		err = s.prepareMain(ctx, remote)
+	}
+	if err == nil {
+		err = s.hook(ctx, "Main", s.hooks.Main, remote)
+	}
+	if err != nil {
+		return err
+	}
+	for _, entry := range s.job.CopyOut { // also after a failed command, whose report is often the point
+		if copyErr := remote.CopyOut(ctx, entry.From, entry.To); copyErr != nil {
+			s.log.Warnf("copyOut of %s failed: %s", entry.From, copyErr)
+			err = cmp.Or(err, error(end(step.ReasonOutputFailed, "copyOut of %s failed: %s", entry.From, copyErr)))
+		}
+	}
+	return err
+}
+
+func (s *session) prepareMain(ctx context.Context, remote *shim.Remote) error {
+	for _, entry := range s.job.CopyIn {
+		if err := remote.CopyIn(ctx, entry.From, entry.To); err != nil {
+			return end(step.ReasonCommandNotRun, "copyIn of %s failed: %s", entry.From, err)
+		}
+	}
+	for i, argv := range s.job.Prepare {
+		status, stdout, stderr, err := remote.Exec(ctx, fmt.Sprint("prepare-", i), argv)
+		output := append(stdout, stderr...)
+		switch {
+		case err != nil:
+			return end(step.ReasonCommandNotRun, "prepare[%d] failed: %s", i, err)
+		case status.NotRun != "":
+			return end(step.ReasonCommandNotRun, "prepare[%d] could not run: %s", i, status.NotRun)
+		case status.Code != 0:
+			failed := end(step.ReasonCommandFailed, "prepare[%d] exited with code %d", i, status.Code)
+			failed.details = s.lastLines(output)
+			return failed
+		case s.options.Logs:
+			for line := range strings.Lines(string(output)) {
+				s.log.Infof("[prepare %d] %s", i, strings.TrimSuffix(line, "\n"))
+			}
+		}
+	}
+	return nil
+}
+
+// finalize runs the finalizer's command even if its hook fails.
+func (s *session) finalize(ctx context.Context, remote *shim.Remote) error {
+	err := s.hook(ctx, "Finally", s.hooks.Finally, remote)
+	if err != nil {
+		_, _ = remote.Release(ctx) // the hook's error is the one to report
+	}
+	return err
+}
+
+// finalizeNow serves a step that timed out or was cancelled: it stops the main command and runs the finalizer
+// in the little time that is left. If that is not enough, the finalizer still runs to its end in the pod.
+func (s *session) finalizeNow() {
+	if !s.isRunning(jobs.Finalizer) {
+		return
+	}
+	if main := s.remote(s.job.Main); s.isRunning(s.job.Main) {
+		main.Stop(s.windDown)
+	}
+	finalizer := s.remote(jobs.Finalizer)
+	if err := s.finalize(s.windDown, finalizer); err != nil {
+		s.log.Warnf("the finalizer may not have run to its end: %s", err)
+		return
+	}
+	finalizer.Stop(s.windDown)
+}

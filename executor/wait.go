@@ -1,0 +1,327 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/kubestep/kubestep/internal/condition"
+	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/step"
+)
+
+const (
+	// observeAfter spares a short wait the requests that only explain a long one.
+	observeAfter = 500 * time.Millisecond
+	// maxObserved bounds those requests for a step with very many objects.
+	maxObserved = 20
+)
+
+type waitOptions struct {
+	// onPod and onPodError are for job steps, which need their pod.
+	onPod      func(resource.Change)
+	onPodError func(error)
+	// silent leaves the progress to the caller, who runs several waits.
+	silent bool
+}
+
+// waiter follows every awaited object until all meet the success condition at once, or one fails.
+type waiter struct {
+	*run
+	waitOptions
+	ctx     context.Context
+	decided chan struct{}
+
+	mu        sync.Mutex
+	entries   []*entry
+	byUID     map[string]*entry
+	met       int
+	missing   int // named objects that have yet to appear
+	verdict   *ending
+	observing bool
+	observers []*resource.Observer
+}
+
+// entry is the latest version of one object, and what it means.
+type entry struct {
+	resource.Object
+	verdict condition.Verdict
+	lines   int
+	logged  time.Time
+}
+
+func (r *run) await(ctx context.Context, snapshots []resource.Snapshot, options waitOptions) ending {
+	following, stop := context.WithCancel(ctx)
+	defer stop()
+	w := &waiter{run: r, waitOptions: options, ctx: following, decided: make(chan struct{}), byUID: map[string]*entry{}}
+	pending := w.begin(snapshots)
+	if r.options.Logs || options.onPod != nil {
+		w.observe()
+	}
+	defer time.AfterFunc(observeAfter, w.observe).Stop()
+
+	var followers sync.WaitGroup
+	interruptions := make([]error, len(pending))
+	for i, snapshot := range pending {
+		followers.Go(func() { interruptions[i] = w.follow(snapshot) })
+	}
+	select {
+	case <-w.decided:
+	case <-ctx.Done():
+	}
+	stop()
+	followers.Wait()
+	w.stopObserving()
+
+	if w.verdict == nil {
+		w.verdict = w.interrupted(ctx, errors.Join(interruptions...))
+	}
+	for _, e := range w.entries {
+		w.verdict.seen = append(w.verdict.seen, e.Object)
+	}
+	return *w.verdict
+}
+
+// begin judges what the action returned, and returns the snapshots that need following.
+func (w *waiter) begin(snapshots []resource.Snapshot) (pending []resource.Snapshot) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var absent []string
+	for _, snapshot := range snapshots {
+		for _, object := range snapshot.Objects {
+			if object.JSON == "" {
+				w.missing++
+				absent = append(absent, object.String())
+			} else {
+				w.apply(snapshot.Query, resource.Change{Object: object})
+			}
+		}
+		if len(snapshot.Objects) != 1 || !w.isSettled(snapshot.Query, snapshot.Objects[0].UID) {
+			pending = append(pending, snapshot)
+		}
+	}
+	if len(w.entries) == 0 && absent == nil {
+		for _, snapshot := range snapshots {
+			absent = append(absent, snapshot.Query.String())
+		}
+	}
+	switch {
+	case len(absent) == 0 && len(snapshots) > 0:
+	case w.spec.WaitForCreation && len(snapshots) > 0:
+		w.log.Infof("waiting for %s to appear", someOf(absent))
+	case w.rules.Empty():
+		w.decide(end(step.ReasonCompleted, "%s", summarize(snapshots)))
+	default:
+		w.decide(end(step.ReasonNoMatch, "there is nothing to judge: found no %s; waitForCreation would wait for it", someOf(absent)))
+	}
+	if w.decideIfAllMet(); w.verdict != nil {
+		return nil
+	}
+	return pending
+}
+
+// isSettled reports a named object that has run to a good end, after which nothing can change its verdict.
+func (w *waiter) isSettled(query resource.Query, uid string) bool {
+	e := w.byUID[uid]
+	return query.Name != "" && e != nil && e.verdict.State == condition.Met && condition.Finished(e.JSON)
+}
+
+func (w *waiter) follow(from resource.Snapshot) error {
+	absent := from.Query.Name != "" && from.Objects[0].JSON == ""
+	err := w.client.Follow(w.ctx, from, time.Duration(w.options.Poll), func(changes []resource.Change) (stop bool) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for _, change := range changes {
+			if w.verdict != nil || stop { // a name's later holder is not this step's object
+				break
+			}
+			if absent {
+				absent = false
+				w.missing--
+			}
+			w.apply(from.Query, change)
+			stop = from.Query.Name != "" && change.Gone || w.isSettled(from.Query, change.UID)
+		}
+		w.decideIfAllMet()
+		return stop || w.verdict != nil
+	})
+	if _, interrupted := errors.AsType[*resource.Interrupted](err); err != nil && !interrupted {
+		failure := w.failure(w.ctx, err)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.decide(&failure)
+	}
+	return err
+}
+
+// apply judges one version. The final state of a deleted object is judged before the deletion is.
+func (w *waiter) apply(query resource.Query, change resource.Change) {
+	e := w.byUID[change.UID]
+	if e == nil {
+		if query.Name == "" && change.Deleting() && !condition.Finished(change.JSON) {
+			return // it was on its way out before the step saw it, like the old pod of a rollout
+		}
+		e = w.admit(change.Object)
+	}
+	before := e.verdict
+	change.Outcome = e.Outcome
+	verdict, err := w.rules.Judge(change.JSON, change.Kind.HasStatus())
+	e.Object, e.verdict = change.Object, verdict
+	if before.State == condition.Met {
+		w.met--
+	}
+	if verdict.State == condition.Met {
+		w.met++
+	}
+	if change.Gone {
+		w.noteVanished(change.UID)
+	}
+	// Having been ready is not enough for an object that went away while the step waited for others.
+	lasting := verdict.State == condition.Met && (before.State != condition.Met || condition.Finished(change.JSON))
+	switch {
+	case err != nil:
+		w.decide(end(step.ReasonOutputFailed, "%s: %s", e.Ref, err))
+	case verdict.State == condition.Failed:
+		w.decide(e.ending(verdict.Reason, verdict.Summary))
+	case change.Gone && !lasting && query.Name == "":
+		w.decide(e.ending(step.ReasonDeleted, "it was deleted, or stopped matching the selector, during the wait"))
+	case change.Gone && !lasting:
+		w.decide(e.ending(step.ReasonDeleted, "it was deleted during the wait"))
+	case verdict.Summary != before.Summary:
+		w.report(e)
+	}
+}
+
+func (w *waiter) admit(object resource.Object) *entry {
+	if object.Outcome == "" {
+		object.Outcome = step.OutcomeFound
+		w.record(object)
+	}
+	e := &entry{Object: object}
+	w.entries, w.byUID[object.UID] = append(w.entries, e), e
+	if w.observing {
+		w.startObserver(object)
+	}
+	return e
+}
+
+func (e *entry) ending(reason step.Reason, why string) *ending {
+	return &ending{reason: reason, summary: e.String() + ": " + why, details: e.verdict.Details, culprits: []resource.Object{e.Object}}
+}
+
+// report logs a change, but only now and then for an object that never stops changing.
+func (w *waiter) report(e *entry) {
+	const freeLines, thenEvery = 30, 5 * time.Second
+	line := e.String() + ": " + e.verdict.Summary
+	if !w.silent && (e.verdict.State != condition.Met || len(w.entries) > 1) {
+		w.progress(w.met, len(w.entries)+w.missing, line)
+	}
+	if e.verdict.State == condition.Met && (e.lines == 0 || len(w.entries) == 1) {
+		return // the result says it
+	}
+	if e.lines++; e.lines <= freeLines || time.Since(e.logged) > thenEvery {
+		e.logged = time.Now()
+		w.log.Infof("%s", line)
+	}
+}
+
+func (w *waiter) decide(verdict *ending) {
+	if w.verdict == nil {
+		w.verdict = verdict
+		close(w.decided)
+	}
+}
+
+func (w *waiter) decideIfAllMet() {
+	switch count := len(w.entries); {
+	case count == 0 || w.met < count || w.missing > 0:
+	case w.rules.Empty() && count == 1:
+		w.decide(end(step.ReasonCompleted, "%s %s", w.entries[0].Ref, w.entries[0].Outcome))
+	case w.rules.Empty():
+		w.decide(end(step.ReasonCompleted, "%d objects are there", count))
+	case count == 1:
+		w.decide(end(step.ReasonConditionMet, "%s: %s", w.entries[0].Ref, w.entries[0].verdict.Summary))
+	default:
+		w.decide(end(step.ReasonConditionMet, "the conditions held for all %d objects", count))
+	}
+}
+
+// interrupted explains a timeout or a cancellation by the objects that were not done.
+func (w *waiter) interrupted(ctx context.Context, followErr error) *ending {
+	const mostExplained = 5
+	var culprits []resource.Object
+	var names, details []string
+	for _, e := range w.entries {
+		if e.verdict.State == condition.Met {
+			continue
+		}
+		culprits, names = append(culprits, e.Object), append(names, e.String())
+		switch {
+		case len(culprits) > mostExplained:
+		case len(w.entries) > 1:
+			details = append(details, e.String()+": "+e.verdict.Summary)
+		case e.verdict.Stale:
+			details = append(details, e.verdict.Summary)
+			fallthrough
+		default:
+			details = append(details, e.verdict.Details...)
+		}
+	}
+	while := "waiting for " + someOf(names)
+	if len(w.entries) > 1 {
+		while += fmt.Sprintf(" (%d of %d are done)", w.met, len(w.entries))
+	}
+	last, _ := errors.AsType[*resource.Interrupted](followErr)
+	if len(names) == 0 && last != nil {
+		while = last.While + " to appear"
+	}
+	if last != nil && last.Trouble != nil {
+		details = append(details, "the cluster was not answering: "+last.Trouble.Error())
+	}
+	e := interruption(ctx, while)
+	e.details, e.culprits = append(e.details, details...), culprits
+	return &e
+}
+
+func (w *waiter) observe() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.observing || w.ctx.Err() != nil {
+		return
+	}
+	w.observing = true
+	for _, e := range w.entries {
+		if e.verdict.State != condition.Met || w.options.Logs {
+			w.startObserver(e.Object)
+		}
+	}
+}
+
+func (w *waiter) startObserver(object resource.Object) {
+	if len(w.observers) >= maxObserved && !w.options.Logs {
+		return
+	}
+	options := resource.ObserveOptions{Logs: w.options.Logs, Marker: w.marker(), OnPod: w.onPod, OnError: w.onPodError}
+	if observer := w.client.Observe(w.ctx, object, options); observer != nil {
+		w.observers = append(w.observers, observer)
+	}
+}
+
+func (w *waiter) stopObserving() {
+	const drainWithin = 30 * time.Second
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	ctx, stop := context.WithTimeout(w.windDown, drainWithin)
+	defer stop()
+	for _, observer := range w.observers {
+		observer.Stop(ctx)
+	}
+}
+
+func (r *run) noteVanished(uid string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.vanished[uid] = true
+}

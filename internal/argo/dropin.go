@@ -1,0 +1,101 @@
+package argo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/redact"
+	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/step"
+)
+
+// FailureCode is the exit code of Argo's executor for every failure.
+const FailureCode = 64
+
+// RunTemplate does what `argoexec resource ACTION` does, in the pod that Argo made for it.
+func RunTemplate(ctx context.Context, action step.Action, connection flags.Connection, config executor.Config) step.Result {
+	var err error
+	if config.REST, config.Namespace, err = resource.Configure(nil, connection); err != nil {
+		return executor.New(config).Reject(ctx, err)
+	}
+	cluster, err := resource.Connect(config.REST, flags.Connection{})
+	if err != nil {
+		return executor.New(config).Reject(ctx, err)
+	}
+	log := redact.NewLog(config.Log)
+	namespace := cmp.Or(executor.CurrentPod().Namespace, config.Namespace)
+	config.Pod = executor.Pod{Name: os.Getenv("ARGO_POD_NAME"), Namespace: namespace, UID: os.Getenv("ARGO_POD_UID")}
+	config.NoAnnotation = true
+	if uid := os.Getenv("ARGO_WORKFLOW_UID"); uid != "" {
+		config.Owner = workflowOwner(namespace, os.Getenv("ARGO_WORKFLOW_NAME"), uid)
+	}
+	if seconds, err := strconv.Atoi(os.Getenv("ARGO_TERMINATION_GRACE_PERIOD_SECONDS")); err == nil && seconds > 0 {
+		config.ShutdownTimeout = time.Duration(seconds) * time.Second * 5 / 6
+	}
+
+	t, err := loadTemplate()
+	report := &taskResult{client: cluster.Client(log), log: log, template: t, pod: config.Pod, workflow: config.Owner}
+	config.Sinks, config.OnProgress = []executor.Sink{report}, report.noteProgress
+	var s step.Step
+	if err == nil {
+		s, err = t.step(action, config.Owner != nil, log)
+	}
+	if err != nil {
+		return executor.New(config).Reject(ctx, err)
+	}
+	if deadline, err := time.Parse(time.RFC3339, os.Getenv("ARGO_DEADLINE")); err == nil && !deadline.IsZero() {
+		var stop context.CancelFunc
+		ctx, stop = context.WithDeadline(ctx, deadline)
+		defer stop()
+	}
+	defer report.begin(ctx)()
+	result := executor.New(config).Run(ctx, s)
+	if !report.published { // a dry run skips the sinks, but Argo still waits for the outputs
+		if err := report.Publish(ctx, result); err != nil {
+			log.Warnf("%s", err)
+		}
+	}
+	return result
+}
+
+func workflowOwner(namespace, name, uid string) *executor.Owner {
+	return &executor.Owner{APIVersion: apiVersion, Kind: "Workflow", Namespace: namespace, Name: name, UID: uid}
+}
+
+func (t *template) step(action step.Action, knowsWorkflow bool, log *redact.Log) (step.Step, error) {
+	from := t.Resource
+	if from == nil {
+		return step.Step{}, errors.New("the template is not a resource template")
+	}
+	spec := &step.Resource{
+		Action: action, Flags: from.Flags, SuccessCondition: from.SuccessCondition, FailureCondition: from.FailureCondition,
+		StaleStatus: step.StaleTrust, // as in Argo; --stale-status in flags changes it
+	}
+	if action == step.Patch {
+		spec.MergeStrategy = from.MergeStrategy
+	}
+	s := step.Step{Name: t.Name, Resource: spec, Outputs: step.Outputs{Parameters: t.declared()}}
+	if from.ManifestFrom == nil {
+		// The controller has put the reference into the manifest. The executor finds it there, adds nothing, and
+		// refuses one that would get the object garbage-collected.
+		spec.Manifest.Text, spec.SetOwnerReference = from.Manifest, from.SetOwnerReference && knowsWorkflow && action != step.Patch
+		return s, nil
+	}
+	if from.SetOwnerReference {
+		log.Warnf("Argo ignores setOwnerReference with manifestFrom; --set-owner-reference in flags sets the owner")
+	}
+	for _, artifact := range t.Inputs.Artifacts {
+		if artifact.Name == from.ManifestFrom.Artifact.Name {
+			spec.ManifestFrom = &step.ManifestFrom{File: artifact.Path}
+			return s, nil
+		}
+	}
+	return s, fmt.Errorf("manifestFrom names the artifact %q, which is not among the inputs", from.ManifestFrom.Artifact.Name)
+}

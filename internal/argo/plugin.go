@@ -1,0 +1,235 @@
+package argo
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/jobs"
+	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/internal/redact"
+	"github.com/kubestep/kubestep/step"
+)
+
+const (
+	maxBody = 4 << 20
+	// maxKept bounds the finished results, which are never dropped: forgetting one would run its step again.
+	maxKept      = 256 << 20
+	keptOverhead = 512
+	// quickAnswer is how long a first request waits, so that a short step needs no second one.
+	quickAnswer = 200 * time.Millisecond
+	requeue     = "2s"
+)
+
+// Plugin serves Argo's executor plugin protocol. Argo repeats a request until the answer is final, so the first
+// starts a run in the background and the others read it.
+type Plugin struct {
+	// Executor must have a Sandbox.
+	Executor *executor.Executor
+	Token    string
+	// MaxRuns bounds the steps that run at once. Others are answered as Pending.
+	MaxRuns int
+	Log     logrus.FieldLogger
+	// Lifetime ends every run when it ends. Give it executor.ErrDetach as the cause.
+	Lifetime context.Context
+
+	mu           sync.Mutex
+	runs         map[[sha256.Size]byte]*pluginRun
+	active, kept int
+}
+
+type pluginRun struct {
+	waiting chan struct{} // closed when the step starts to wait
+	done    chan struct{}
+	reply   []byte // set when done is closed; nil if the run was detached
+	message atomic.Pointer[string]
+}
+
+type pluginRequest struct {
+	Workflow struct {
+		Metadata struct{ Name, Namespace, UID string } `json:"metadata"`
+	} `json:"workflow"`
+	Template template `json:"template"`
+}
+
+type pluginNode struct {
+	Phase   step.Phase   `json:"phase"`
+	Message string       `json:"message,omitempty"`
+	Outputs *argoOutputs `json:"outputs,omitempty"`
+}
+
+// encodeReply asks again only while there is no verdict; with one, a requeue would never let the node end.
+func encodeReply(node pluginNode) []byte {
+	reply := struct {
+		Node    pluginNode `json:"node"`
+		Requeue string     `json:"requeue,omitempty"`
+	}{Node: node}
+	if node.Phase == step.Running || node.Phase == "Pending" {
+		reply.Requeue = requeue
+	}
+	return []byte(outputs.JSON(reply, ""))
+}
+
+func (p *Plugin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+p.Token)) != 1 {
+		http.Error(w, "the request lacks the agent's token", http.StatusForbidden)
+		return
+	}
+	if r.Method != http.MethodPost || r.URL.Path != "/api/v1/template.execute" {
+		http.NotFound(w, r)
+		return
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		http.Error(w, fmt.Sprintf("the request is larger than the limit of %d MiB", maxBody>>20), http.StatusRequestEntityTooLarge)
+		return
+	}
+	var reply []byte
+	if err == nil {
+		reply, err = p.answer(body)
+	}
+	switch {
+	case err != nil:
+		http.Error(w, "not a request of Argo's: "+err.Error(), http.StatusBadRequest)
+	case reply == nil:
+		http.Error(w, "the plugin is stopping", http.StatusServiceUnavailable) // Argo asks again
+	default:
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(reply) // if this is lost, Argo asks again
+	}
+}
+
+func (p *Plugin) answer(body []byte) ([]byte, error) {
+	key := sha256.Sum256(body) // every repeat of a request is the same, and there is no node ID
+	p.mu.Lock()
+	run := p.runs[key]
+	p.mu.Unlock()
+	if run == nil {
+		var request pluginRequest
+		if err := json.Unmarshal(body, &request); err != nil {
+			return nil, err
+		}
+		if request.Template.Plugin["kubestep"] == nil {
+			return []byte("{}"), nil
+		}
+		var refusal []byte
+		if run, refusal = p.start(key, &request); run == nil {
+			return refusal, nil
+		}
+	}
+	select {
+	case <-run.done:
+		return run.reply, nil
+	default:
+		return encodeReply(pluginNode{Phase: step.Running, Message: *cmp.Or(run.message.Load(), new(""))}), nil
+	}
+}
+
+func (p *Plugin) start(key [sha256.Size]byte, request *pluginRequest) (run *pluginRun, refusal []byte) {
+	p.mu.Lock()
+	run = p.runs[key]
+	switch {
+	case run != nil || p.Lifetime.Err() != nil:
+	case p.kept > maxKept:
+		refusal = encodeReply(pluginNode{Phase: step.Error, Message: fmt.Sprintf("the plugin holds more than %d MiB of results", maxKept>>20)})
+	case p.active >= p.MaxRuns:
+		refusal = encodeReply(pluginNode{Phase: "Pending", Message: fmt.Sprintf("%d steps are running, which is the limit (--max-runs)", p.active)})
+	default:
+		if p.runs == nil {
+			p.runs = map[[sha256.Size]byte]*pluginRun{}
+		}
+		run = &pluginRun{waiting: make(chan struct{}), done: make(chan struct{})}
+		p.runs[key] = run
+		p.active++
+		go p.execute(run, request)
+	}
+	p.mu.Unlock()
+	if run != nil {
+		select {
+		case <-run.done:
+		case <-run.waiting:
+		case <-time.After(quickAnswer):
+		}
+	}
+	return run, refusal
+}
+
+// execute answers only after the cleanup, because Argo deletes this pod as soon as the workflow is complete.
+func (p *Plugin) execute(run *pluginRun, request *pluginRequest) {
+	workflow := request.Workflow.Metadata
+	s, id, err := request.step()
+	log := p.Log.WithField("step", cmp.Or(id, request.Template.Name))
+	exec := p.Executor.With(func(config *executor.Config) {
+		config.Log, config.Namespace = log, cmp.Or(workflow.Namespace, config.Namespace, config.Pod.Namespace)
+		config.OnProgress = func(progress executor.Progress) {
+			if progress.Total > 1 {
+				progress.Message = fmt.Sprintf("%d/%d: %s", progress.Done, progress.Total, progress.Message)
+			}
+			if run.message.Swap(&progress.Message) == nil {
+				close(run.waiting)
+			}
+		}
+		if workflow.UID != "" {
+			config.Owner = workflowOwner(config.Namespace, workflow.Name, workflow.UID)
+		}
+	})
+	var result step.Result
+	if err != nil {
+		result = exec.Reject(p.Lifetime, err)
+	} else {
+		result = exec.Run(p.Lifetime, s)
+	}
+	log.Infof("%s: %s", result.Phase, result.Message)
+
+	node := pluginNode{Phase: result.Phase, Message: outputs.Shorten(result.Message, 4096), Outputs: request.Template.answer(result, redact.NewLog(log))}
+	if s.Job != nil && node.Outputs != nil && node.Outputs.Parameters[0].Name == jobs.Stdout {
+		node.Outputs.Result = (*string)(node.Outputs.Parameters[0].Value)
+	}
+	if result.Reason != step.ReasonCancelled {
+		run.reply = encodeReply(node)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.active, p.kept = p.active-1, p.kept+len(run.reply)+keptOverhead
+	close(run.done)
+}
+
+// step scopes the stepId by the workflow, so that two workflows never share an object.
+func (r *pluginRequest) step() (s step.Step, id string, err error) {
+	if s, err = step.Parse(r.Template.Plugin["kubestep"], nil); err != nil {
+		return s, "", fmt.Errorf("plugin.kubestep: %w", err)
+	}
+	s.Name = cmp.Or(s.Name, r.Template.Name)
+	s.Outputs.Parameters = append(s.Outputs.Parameters, r.Template.declared()...)
+	var entries *[]string
+	switch {
+	case s.Resource != nil:
+		spec := *s.Resource
+		_, err = flags.Apply(spec.Action, spec.Flags, &spec)
+		id, entries = spec.StepID, &s.Resource.Flags
+	case s.Job != nil:
+		spec := *s.Job
+		_, err = flags.Apply(flags.Job, spec.Flags, &spec)
+		id, entries = spec.StepID, &s.Job.Flags
+	default:
+		return s, "", nil // the executor says what is missing
+	}
+	if err == nil && id == "" {
+		err = errors.New(`stepId is required, because Argo sends a plugin no node ID; write stepId: "{{node.name}}"`)
+	}
+	*entries = append(*entries, "--step-id="+cmp.Or(r.Workflow.Metadata.UID, r.Workflow.Metadata.Name)+"/"+id)
+	return s, id, err
+}

@@ -1,0 +1,181 @@
+package argo
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/internal/redact"
+	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/step"
+)
+
+const (
+	apiVersion   = "argoproj.io/v1alpha1"
+	keyPrefix    = "workflows.argoproj.io/"
+	completedKey = keyPrefix + "report-outputs-completed"
+)
+
+// taskResult is the sink that Argo's controller reads. It needs create and patch, as Argo's executor does.
+type taskResult struct {
+	client   *resource.Client
+	log      *redact.Log
+	template *template
+	pod      executor.Pod
+	workflow *executor.Owner
+
+	exists, published bool
+	mu                sync.Mutex
+	progress          string
+}
+
+type ownerReference struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+	UID        string `json:"uid"`
+}
+
+// taskResultJSON serves as the object and as a merge patch.
+type taskResultJSON struct {
+	APIVersion string `json:"apiVersion,omitempty"`
+	Kind       string `json:"kind,omitempty"`
+	Metadata   struct {
+		Name            string            `json:"name,omitempty"`
+		Labels          map[string]string `json:"labels,omitempty"`
+		OwnerReferences []ownerReference  `json:"ownerReferences,omitempty"`
+	} `json:"metadata"`
+	Outputs  *argoOutputs `json:"outputs,omitempty"`
+	Progress string       `json:"progress,omitempty"`
+}
+
+func (r *taskResult) ref() resource.Ref {
+	kind := resource.Kind{APIVersion: apiVersion, Name: "WorkflowTaskResult", Plural: "workflowtaskresults", Namespaced: true}
+	return resource.Ref{Kind: kind, Namespace: r.pod.Namespace, Name: os.Getenv("ARGO_NODE_ID")}
+}
+
+// body leaves the completed label alone when logs are archived. From Argo 3.7 on, the wait container then owns
+// the label; before that there is no such container, and a result without the label holds nothing up.
+func (r *taskResult) body(completed bool) (body taskResultJSON) {
+	body.Metadata.Labels = map[string]string{keyPrefix + "workflow": os.Getenv("ARGO_WORKFLOW_NAME")}
+	if !r.template.ArchiveLocation.ArchiveLogs {
+		body.Metadata.Labels[completedKey] = fmt.Sprint(completed)
+	}
+	if instance := os.Getenv("ARGO_INSTANCE_ID"); instance != "" {
+		body.Metadata.Labels[keyPrefix+"controller-instanceid"] = instance
+	}
+	return body
+}
+
+func (r *taskResult) upsert(ctx context.Context, patch taskResultJSON) error {
+	ref := r.ref()
+	if r.exists {
+		if err := r.client.Merge(ctx, ref, patch); resource.Code(err) != http.StatusNotFound {
+			return err
+		}
+	}
+	owner := ownerReference{"v1", "Pod", r.pod.Name, r.pod.UID}
+	if w := r.workflow; w != nil {
+		owner = ownerReference{w.APIVersion, w.Kind, w.Name, w.UID}
+	}
+	object := patch
+	object.APIVersion, object.Kind, object.Metadata.Name = apiVersion, ref.Kind.Name, ref.Name
+	if owner.UID != "" {
+		object.Metadata.OwnerReferences = []ownerReference{owner}
+	}
+	err := r.client.Post(ctx, ref, object)
+	if resource.Code(err) == http.StatusConflict {
+		err = r.client.Merge(ctx, ref, patch)
+	}
+	r.exists = err == nil
+	return err
+}
+
+// begin tells the controller to wait for the result, and reports progress until stop is called.
+func (r *taskResult) begin(ctx context.Context) (stop func()) {
+	const patience, reportEvery = 10 * time.Second, 3 * time.Second
+	if r.ref().Name == "" {
+		return func() {}
+	}
+	if !r.template.ArchiveLocation.ArchiveLogs {
+		limited, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if err := r.upsert(limited, r.body(false)); err != nil {
+			r.log.Debugf("%s", err) // Publish tries again, and says so if it matters
+		}
+	}
+	ctx, stop = context.WithCancel(ctx)
+	go func() {
+		for reported := ""; ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(reportEvery):
+			}
+			if now := r.currentProgress(); now != reported {
+				reported = now
+				_ = r.client.Merge(ctx, r.ref(), taskResultJSON{Progress: now}) // it is only shown
+			}
+		}
+	}()
+	return stop
+}
+
+func (r *taskResult) noteProgress(progress executor.Progress) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if progress.Total > 1 {
+		r.progress = fmt.Sprintf("%d/%d", progress.Done, progress.Total)
+	}
+}
+
+func (r *taskResult) currentProgress() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.progress
+}
+
+// Publish writes the outputs and the completed label in one request. As in Argo, a step without outputs passes
+// without the permission for it.
+func (r *taskResult) Publish(ctx context.Context, result step.Result) (err error) {
+	r.published = true
+	body := r.body(true)
+	body.Outputs, body.Progress = r.template.answer(result, r.log), r.currentProgress()
+	if r.ref().Name != "" {
+		err = r.upsert(ctx, body)
+	}
+	if r.ref().Name == "" || resource.Code(err) == http.StatusForbidden && readsAnnotations() {
+		err = r.annotate(ctx, body.Outputs)
+	}
+	switch code := resource.Code(err); {
+	case err == nil:
+	case body.Outputs == nil:
+		r.log.Warnf("%s", err)
+		return nil
+	case code == http.StatusRequestEntityTooLarge || code == http.StatusInternalServerError && len(outputs.JSON(body, "")) > 1<<20:
+		const etcdLimit = 3 << 19
+		return &outputs.TooLargeError{Sink: r.ref().String(), Size: len(outputs.JSON(body, "")), Limit: etcdLimit, Parameters: result.Outputs.Parameters}
+	}
+	return err
+}
+
+// readsAnnotations reports Argo 3.5 or older. Later releases set ARGO_TEMPLATE on main only in pods without an
+// init container, which mount /argo-bin.
+func readsAnnotations() bool {
+	_, err := os.Stat("/argo-bin")
+	return os.Getenv("ARGO_TEMPLATE") != "" && err != nil
+}
+
+func (r *taskResult) annotate(ctx context.Context, answer *argoOutputs) error {
+	annotations := map[string]string{completedKey: "true"}
+	if answer != nil {
+		annotations[keyPrefix+"outputs"] = outputs.JSON(answer, "")
+	}
+	pod := resource.Ref{Kind: resource.Pods, Namespace: r.pod.Namespace, Name: r.pod.Name}
+	return r.client.Merge(ctx, pod, map[string]map[string]map[string]string{"metadata": {"annotations": annotations}})
+}

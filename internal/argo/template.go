@@ -1,0 +1,142 @@
+// Package argo translates between Argo Workflows and the executor: as a drop-in for `argoexec resource`, and as
+// an executor plugin.
+package argo
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/internal/redact"
+	"github.com/kubestep/kubestep/step"
+)
+
+// template is the part of Argo's Template that matters here. Every other field is ignored.
+type template struct {
+	Name   string `json:"name"`
+	Inputs struct {
+		Artifacts []struct{ Name, Path string } `json:"artifacts"`
+	} `json:"inputs"`
+	Outputs struct {
+		Parameters []parameter `json:"parameters"`
+	} `json:"outputs"`
+	Resource *struct {
+		Manifest     string `json:"manifest"`
+		ManifestFrom *struct {
+			Artifact struct{ Name string } `json:"artifact"`
+		} `json:"manifestFrom"`
+		MergeStrategy     step.MergeStrategy `json:"mergeStrategy"`
+		SetOwnerReference bool               `json:"setOwnerReference"`
+		SuccessCondition  string             `json:"successCondition"`
+		FailureCondition  string             `json:"failureCondition"`
+		Flags             []string           `json:"flags"`
+	} `json:"resource"`
+	ArchiveLocation struct {
+		ArchiveLogs bool `json:"archiveLogs"`
+	} `json:"archiveLocation"`
+	Plugin map[string]json.RawMessage `json:"plugin"`
+}
+
+type parameter struct {
+	Name       string     `json:"name"`
+	GlobalName string     `json:"globalName,omitempty"`
+	Value      *anyString `json:"value,omitempty"`
+	ValueFrom  *struct {
+		JSONPath string     `json:"jsonPath,omitempty"`
+		JQFilter string     `json:"jqFilter,omitempty"`
+		Default  *anyString `json:"default,omitempty"`
+	} `json:"valueFrom,omitempty"`
+}
+
+// anyString is text that may be written as a number or a boolean.
+type anyString string
+
+func (s *anyString) UnmarshalJSON(data []byte) error {
+	if data[0] != '"' {
+		*s = anyString(data)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(s))
+}
+
+// declared leaves out parameters that have no expression, such as those that name a job step's own outputs.
+func (t *template) declared() (declared []step.Output) {
+	for _, p := range t.Outputs.Parameters {
+		switch from := p.ValueFrom; {
+		case from != nil && from.JSONPath+from.JQFilter != "":
+			declared = append(declared, step.Output{Name: p.Name, ValueFrom: &step.ValueFrom{
+				JSONPath: from.JSONPath, JQFilter: from.JQFilter, Default: (*string)(from.Default),
+			}})
+		case p.Value != nil:
+			declared = append(declared, step.Output{Name: p.Name, Value: (*string)(p.Value)})
+		}
+	}
+	return declared
+}
+
+// argoOutputs is Argo's Outputs.
+type argoOutputs struct {
+	Parameters []parameter `json:"parameters,omitempty"`
+	Result     *string     `json:"result,omitempty"`
+}
+
+// answer fills in the template's own parameters, which keeps globalName. It includes values from Secrets, as Argo
+// does: passing them on is what the template asks for.
+func (t *template) answer(result step.Result, log *redact.Log) *argoOutputs {
+	if len(result.Outputs.Parameters) == 0 {
+		return nil
+	}
+	var answer argoOutputs
+	for _, value := range result.Outputs.Parameters {
+		filled := parameter{Name: value.Name}
+		for _, declared := range t.Outputs.Parameters {
+			if declared.Name == value.Name {
+				filled = declared
+			}
+		}
+		filled.Value = new(anyString(outputs.AsText(value, log)))
+		answer.Parameters = append(answer.Parameters, filled)
+	}
+	return &answer
+}
+
+// loadTemplate tries each place where some release of Argo puts the template.
+func loadTemplate() (*template, error) {
+	text, err := os.Getenv("ARGO_TEMPLATE"), error(nil)
+	switch text {
+	case "offloaded":
+		text, err = readText("/argo/config/ARGO_TEMPLATE")
+	case "":
+		if text, err = readText("/var/run/argo/template"); errors.Is(err, fs.ErrNotExist) {
+			text, err = templateAnnotation()
+		}
+	}
+	t := &template{}
+	if err == nil {
+		err = json.Unmarshal([]byte(text), t)
+	}
+	if err != nil {
+		return t, fmt.Errorf("could not read Argo's template: %w", err)
+	}
+	return t, nil
+}
+
+func readText(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	return string(data), err
+}
+
+func templateAnnotation() (string, error) {
+	annotations, _ := readText("/argo/podmetadata/annotations") // missing from Argo 3.2 on
+	for line := range strings.Lines(annotations) {
+		if quoted, found := strings.CutPrefix(line, "workflows.argoproj.io/template="); found {
+			return strconv.Unquote(strings.TrimSpace(quoted))
+		}
+	}
+	return "", errors.New("neither ARGO_TEMPLATE nor /var/run/argo/template exists; this command is for pods that Argo starts")
+}

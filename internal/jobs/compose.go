@@ -1,0 +1,136 @@
+package jobs
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kubestep/kubestep/internal/resource"
+)
+
+// compose makes Base. The Job stays a map, so that fields which are newer than kubestep pass through.
+func (p *Plan) compose(stepName string, manifest []resource.Document) error {
+	switch {
+	case len(manifest) > 1 || len(manifest) == 1 && manifest[0].Object().GetKind() != "Job":
+		return fmt.Errorf("%s: a job step's manifest must be one Job", manifest[len(manifest)-1].Place)
+	case len(manifest) == 1:
+		p.Base = manifest[0]
+	default:
+		p.Base = resource.Document{Place: "job", Value: map[string]any{"apiVersion": "batch/v1", "kind": "Job"}}
+		resource.SetEntry(p.Base.Object().Object, "containers", []any{map[string]any{"name": "main"}}, "spec", "template", "spec")
+		podSpec(p.Base.Object())["automountServiceAccountToken"] = p.ServiceAccountName != ""
+	}
+	base := p.Base.Object()
+	pod := podSpec(base)
+	all := containers(pod, "containers")
+	i := slices.IndexFunc(all, func(c map[string]any) bool { return p.Container == "" || nameOf(c) == p.Container })
+	if i < 0 {
+		return fmt.Errorf("%s: spec.template.spec.containers has no container %s", p.Base.Place, p.Container)
+	}
+	p.Main = nameOf(all[i])
+	p.nameJob(base, stepName)
+	p.overlayPod(base, pod)
+	if err := p.overlayMain(all[i]); err != nil {
+		return err
+	}
+	for _, field := range []string{"backoffLimit", "parallelism", "completions"} {
+		count, _, _ := unstructured.NestedInt64(base.Object, "spec", field)
+		if several := count > 1 || count > 0 && field == "backoffLimit" || pod["restartPolicy"] != "Never"; several && p.Gated {
+			return fmt.Errorf("%s: prepare, copyIn, copyOut, finally and hooks need one pod that runs once: "+
+				"restartPolicy Never, backoffLimit 0, and no parallelism or completions", p.Base.Place)
+		}
+	}
+	if ttl, set, _ := unstructured.NestedInt64(base.Object, "spec", "ttlSecondsAfterFinished"); set && ttl < 10 {
+		return fmt.Errorf("%s: ttlSecondsAfterFinished must be at least 10, or the pod's log is gone before the outputs are read; "+
+			"cleanup: always removes the Job at once", p.Base.Place)
+	}
+	return nil
+}
+
+func (p *Plan) nameJob(base *unstructured.Unstructured, stepName string) {
+	if p.Name != "" {
+		resource.SetEntry(base.Object, "name", p.Name, "metadata")
+	} else if base.GetName()+base.GetGenerateName() == "" {
+		resource.SetEntry(base.Object, "generateName", cmp.Or(namePart(stepName, 56), "kubestep")+"-", "metadata")
+	}
+}
+
+// namePart makes text fit a DNS label.
+func namePart(text string, limit int) string {
+	text = strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return '-'
+	}, strings.ToLower(text))
+	return strings.Trim(text[:min(len(text), limit)], "-")
+}
+
+func (p *Plan) overlayPod(base *unstructured.Unstructured, pod map[string]any) {
+	// A command is not run again unless the manifest asks for that.
+	if _, set, _ := unstructured.NestedFieldNoCopy(base.Object, "spec", "backoffLimit"); !set {
+		resource.SetEntry(base.Object, "backoffLimit", int64(0), "spec")
+	}
+	if pod["restartPolicy"] == nil {
+		pod["restartPolicy"] = "Never"
+	}
+	if p.ServiceAccountName != "" {
+		pod["serviceAccountName"] = p.ServiceAccountName
+	}
+	for key, value := range p.Labels {
+		resource.SetEntry(base.Object, key, value, "metadata", "labels")
+		resource.SetEntry(base.Object, key, value, "spec", "template", "metadata", "labels")
+	}
+	add(pod, "tolerations", p.Tolerations...)
+}
+
+func (p *Plan) overlayMain(main map[string]any) error {
+	if p.Image != "" {
+		main["image"] = p.Image
+	}
+	if len(p.Command) > 0 {
+		main["command"] = toJSON(literally(p.Command))
+		delete(main, "args")
+	}
+	if p.Resources != nil {
+		main["resources"] = toJSON(p.Resources)
+	}
+	add(main, "env", p.Env...)
+	add(main, "envFrom", p.EnvFrom...)
+	switch {
+	case main["image"] == nil:
+		return errors.New("a job step needs an image (--image), or a manifest")
+	case len(argvOf(main)) == 0:
+		return errors.New("a job step needs a command, because only the runtime knows the image's entrypoint")
+	}
+	return nil
+}
+
+// literally escapes arguments for the kubelet, which expands $(VAR) and turns $$ into $.
+func literally(argv []string) []string {
+	escaped := make([]string, len(argv))
+	for i, argument := range argv {
+		escaped[i] = strings.ReplaceAll(argument, "$", "$$")
+	}
+	return escaped
+}
+
+// toJSON turns an API type into the maps and slices that a manifest is made of.
+func toJSON[T any](typed T) (value any) {
+	encoded, _ := json.Marshal(typed) // API types always encode, and their JSON decodes
+	_ = kubejson.Unmarshal(encoded, &value)
+	return value
+}
+
+func add[T any](object map[string]any, field string, items ...T) {
+	if len(items) > 0 {
+		list, _ := object[field].([]any)
+		object[field] = append(list, toJSON(items).([]any)...)
+	}
+}

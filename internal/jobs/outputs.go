@@ -1,0 +1,74 @@
+package jobs
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/internal/shim"
+	"github.com/kubestep/kubestep/step"
+)
+
+// The outputs that a job step gives by itself. Truncated is there only if a stream passed outputLimit.
+const (
+	Stdout    = "stdout"
+	Stderr    = "stderr"
+	ExitCode  = "exitCode"
+	Truncated = "truncated"
+)
+
+// Overflow names the streams of which only the end was kept.
+func Overflow(report shim.Report) string {
+	var streams []string
+	if report.StdoutSize > int64(len(report.Stdout)) {
+		streams = append(streams, Stdout)
+	}
+	if report.StderrSize > int64(len(report.Stderr)) {
+		streams = append(streams, Stderr)
+	}
+	return strings.Join(streams, ",")
+}
+
+// Outputs returns the outputs of one command.
+func Outputs(report shim.Report) []step.Parameter {
+	parameters := []step.Parameter{
+		{Name: Stdout, Value: string(text(report.Stdout, report.StdoutSize))},
+		{Name: Stderr, Value: string(text(report.Stderr, report.StderrSize))},
+		{Name: ExitCode, Value: strconv.Itoa(report.Code)},
+	}
+	if overflow := Overflow(report); overflow != "" {
+		parameters = append(parameters, step.Parameter{Name: Truncated, Value: overflow})
+	}
+	return parameters
+}
+
+// text drops the half of a character that the cut left, so that text does not turn into bytes.
+func text(kept []byte, size int64) []byte {
+	for skip := 0; size > int64(len(kept)) && skip < min(utf8.UTFMax, len(kept)); skip++ {
+		if utf8.Valid(kept[skip:]) {
+			return kept[skip:]
+		}
+	}
+	return kept
+}
+
+// OutputsByPod returns the same outputs, each as a JSON object keyed by pod name.
+func OutputsByPod(reports map[string]shim.Report) []step.Parameter {
+	byName := map[string]map[string]any{Stdout: {}, Stderr: {}, ExitCode: {}, Truncated: {}}
+	for pod, report := range reports {
+		for _, parameter := range Outputs(report) {
+			if byName[parameter.Name][pod] = parameter.Value; !utf8.ValidString(parameter.Value) {
+				byName[parameter.Name][pod] = map[string][]byte{"base64": []byte(parameter.Value)}
+			}
+		}
+		byName[ExitCode][pod] = report.Code
+	}
+	var parameters []step.Parameter
+	for _, name := range []string{Stdout, Stderr, ExitCode, Truncated} {
+		if name != Truncated || len(byName[name]) > 0 {
+			parameters = append(parameters, step.Parameter{Name: name, Value: outputs.JSON(byName[name], "")})
+		}
+	}
+	return parameters
+}

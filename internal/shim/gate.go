@@ -1,0 +1,103 @@
+package shim
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// gate is one container's files in the shared volume. Each is made once and never changes, so every request
+// about a gate can be repeated.
+type gate struct{ home, container string }
+
+const (
+	released = "released" // the command may start
+	ended    = "ended"    // holds the command's Status
+	finished = "finished" // the container may end: its command is stopped, or never starts
+	alive    = "alive"    // touched while the container lives
+)
+
+const gateTick = 20 * time.Millisecond
+
+func (g gate) path(name string) string { return filepath.Join(g.home, g.container+"."+name) }
+
+func (g gate) has(name string) bool {
+	_, err := os.Stat(g.path(name))
+	return err == nil
+}
+
+func (g gate) set(name string, content []byte) error {
+	if err := os.WriteFile(g.path(name+".new"), content, 0o644); err != nil {
+		return err
+	}
+	return os.Rename(g.path(name+".new"), g.path(name))
+}
+
+func (g gate) save(name string, status Status) error {
+	encoded, _ := json.Marshal(status) // it has no value that could fail
+	return g.set(name, encoded)
+}
+
+func (g gate) load(name string) (status Status, err error) {
+	encoded, err := os.ReadFile(g.path(name))
+	if err == nil {
+		err = json.Unmarshal(encoded, &status)
+	}
+	return status, err
+}
+
+// guard parks, runs the command, and parks again. Every park ends by itself, so the pod does too.
+func (g gate) guard(spec Spec, signals chan os.Signal, command func() Status) Status {
+	go func() {
+		for ; ; time.Sleep(time.Second) {
+			_ = g.set(alive, nil) // if this fails, the finalizer only loses patience earlier
+		}
+	}()
+	err := g.park(spec, signals, released)
+	var status Status
+	if err != nil && spec.After == "" {
+		status = Status{Code: notRunCode, NotRun: err.Error()}
+	} else {
+		go g.stopWhenFinished(signals)
+		status = command()
+	}
+	if g.save(ended, status) == nil && err == nil {
+		_ = g.park(Spec{Gate: spec.Gate}, signals, finished) // however it ends, the command's status stands
+	}
+	return status
+}
+
+func (g gate) stopWhenFinished(signals chan<- os.Signal) {
+	const grace = 3 * time.Second
+	for !g.has(finished) {
+		time.Sleep(5 * gateTick)
+	}
+	signals <- syscall.SIGTERM
+	time.Sleep(grace)
+	signals <- syscall.SIGKILL
+}
+
+func (g gate) park(spec Spec, signals <-chan os.Signal, until string) error {
+	for since := time.Now(); !g.has(until); {
+		if info, err := os.Stat(gate{g.home, spec.After}.path(alive)); err == nil && spec.After != "" && info.ModTime().After(since) {
+			since = info.ModTime().Add(time.Second)
+		}
+		switch {
+		case g.has(finished):
+			return errors.New("the executor called the command off")
+		case time.Since(since) > spec.Gate:
+			return errors.New("the executor did not release the container within " + spec.Gate.String() + " (gateTimeout)")
+		}
+		select {
+		case received := <-signals:
+			if isStop(received) {
+				return errors.New("the container was told to stop before it was released")
+			}
+		case <-time.After(gateTick):
+		}
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package shim
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// Transport runs argv in a container of the pod, once.
+type Transport func(ctx context.Context, container string, argv []string, stdin io.Reader, stdout, stderr io.Writer) error
+
+// Remote is the executor's side of one container's shim.
+type Remote struct {
+	transport Transport
+	container string
+	// repeat calls try until it works or there is no point in going on.
+	repeat func(ctx context.Context, try func() error) error
+	// messagePaths holds each container's terminationMessagePath.
+	messagePaths map[string]string
+}
+
+// NewRemote returns the client of a pod; see In.
+func NewRemote(transport Transport, repeat func(context.Context, func() error) error, messagePaths map[string]string) *Remote {
+	return &Remote{transport: transport, repeat: repeat, messagePaths: messagePaths}
+}
+
+// In returns the client of one of the pod's containers.
+func (r *Remote) In(container string) *Remote {
+	other := *r
+	other.container = container
+	return &other
+}
+
+// Container is the container's name.
+func (r *Remote) Container() string { return r.container }
+
+// ErrCutShort is a reply without its receipt. The request may or may not have been carried out.
+var ErrCutShort = errors.New("the connection to the pod ended before the reply did")
+
+// maxExecOutput bounds what one command can make the executor hold, for each stream.
+const maxExecOutput = 16 << 20
+
+// call returns the request's standard error.
+func (r *Remote) call(ctx context.Context, stdin io.Reader, stdout io.Writer, request ...string) (Status, []byte, error) {
+	counter, stderr := &tail{}, &tail{limit: maxExecOutput}
+	argv := append([]string{Binary, "shim", "serve", r.container}, request...)
+	err := r.transport(ctx, r.container, argv, stdin, io.MultiWriter(counter, stdout), stderr)
+	if ctx.Err() != nil && err != nil { // the transport may still be writing
+		return Status{}, nil, err
+	}
+	var answer receipt
+	text := stderr.bytes()
+	at := bytes.LastIndex(text, []byte(receiptMarker))
+	switch {
+	case at < 0 || json.Unmarshal(text[at+len(receiptMarker):], &answer) != nil || answer.StdoutSize != counter.total:
+		if err == nil {
+			err = ErrCutShort
+		}
+		return Status{}, nil, err
+	case answer.Failure != "":
+		return Status{}, nil, fmt.Errorf("in container %s: %s", r.container, answer.Failure)
+	case stderr.total > maxExecOutput:
+		return Status{}, nil, errExecOutput
+	}
+	return answer.Status, text[:at], nil
+}
+
+var errExecOutput = fmt.Errorf("the command wrote more than the limit of %d MiB; have it write a file, and copy that out", maxExecOutput>>20)
+
+// ask makes a request that is safe to repeat.
+func (r *Remote) ask(ctx context.Context, request ...string) (status Status, err error) {
+	err = r.repeat(ctx, func() (err error) {
+		status, _, err = r.call(ctx, nil, io.Discard, request...)
+		return err
+	})
+	return status, err
+}
+
+// Exec runs a command and never repeats it. With a key, a restarted executor does not repeat it either.
+func (r *Remote) Exec(ctx context.Context, key string, argv []string) (status Status, stdout, stderr []byte, err error) {
+	if len(argv) == 0 {
+		return status, nil, nil, errors.New("the command is empty")
+	}
+	out := &tail{limit: maxExecOutput}
+	if status, stderr, err = r.call(ctx, nil, out, append([]string{opExec, key}, argv...)...); err != nil {
+		return status, nil, nil, err
+	}
+	if out.total > maxExecOutput {
+		return status, nil, nil, errExecOutput
+	}
+	return status, out.bytes(), stderr, nil
+}
+
+// CopyIn makes remote a copy of the local file or folder.
+func (r *Remote) CopyIn(ctx context.Context, local, remote string) error {
+	reader, writer := io.Pipe()
+	packed := make(chan error, 1)
+	go func() {
+		err := pack(writer, local)
+		writer.CloseWithError(err)
+		packed <- err
+	}()
+	_, _, err := r.call(ctx, reader, io.Discard, opUnpack, remote)
+	reader.Close()
+	if packErr := <-packed; packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
+		return packErr
+	}
+	return err
+}
+
+// CopyOut makes local a copy of the remote file or folder, and writes nowhere else.
+func (r *Remote) CopyOut(ctx context.Context, remote, local string) error {
+	reader, writer := io.Pipe()
+	unpacked := make(chan error, 1)
+	go func() {
+		err := unpack(reader, local)
+		_, _ = io.Copy(io.Discard, reader) // so that the call can end, and say what went wrong on its side
+		unpacked <- err
+	}()
+	_, _, err := r.call(ctx, nil, writer, opPack, remote)
+	writer.Close()
+	if unpackErr := <-unpacked; err == nil {
+		return unpackErr
+	}
+	return err
+}
+
+// SetMessage writes the container's termination message.
+func (r *Remote) SetMessage(ctx context.Context, message string) error {
+	path := r.messagePaths[r.container]
+	if path == "" {
+		return fmt.Errorf("the pod has no container %s", r.container)
+	}
+	_, err := r.ask(ctx, opMessage, path, message)
+	return err
+}
+
+// Released reports whether the command was let start, perhaps by an earlier run of the step.
+func (r *Remote) Released(ctx context.Context) (bool, error) {
+	status, err := r.ask(ctx, opReleased)
+	return status.Code == 1, err
+}
+
+// Release lets the command start, if it has not, and waits for its end.
+func (r *Remote) Release(ctx context.Context) (Status, error) { return r.ask(ctx, opRelease) }
+
+// Stop is Finish for a caller that has no time to make sure. It returns when the command has ended.
+func (r *Remote) Stop(ctx context.Context) {
+	_, _, _ = r.call(ctx, nil, io.Discard, opFinish) // the reply is often cut off by the container's end
+}
+
+// Finish lets the container end. A command that runs is stopped, and one that has not started never does.
+func (r *Remote) Finish(ctx context.Context) error {
+	_, err := r.ask(ctx, opFinish)
+	return err
+}

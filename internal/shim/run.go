@@ -1,0 +1,139 @@
+package shim
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// notRunCode is what a shell gives for a command that it cannot find.
+const notRunCode = 127
+
+// run is the container's first process.
+func run(spec Spec, g gate, argv []string) int {
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, forwarded...)
+	stdout, stderr := &tail{limit: spec.OutputLimit}, &tail{limit: spec.OutputLimit}
+	runner := runner{signals: signals, stdout: io.MultiWriter(os.Stdout, stdout), stderr: io.MultiWriter(os.Stderr, stderr)}
+
+	var status Status
+	if spec.Gate == 0 {
+		status = runner.all(spec, argv)
+	} else {
+		status = g.guard(spec, signals, func() Status { return runner.all(spec, argv) })
+	}
+
+	exit := status.Code
+	switch {
+	case status.NotRun != "":
+		fmt.Fprintln(os.Stderr, "kubestep shim:", status.NotRun)
+	case spec.accepts(status.Code):
+		exit = 0
+	case exit == 0:
+		exit = 1
+	}
+	if spec.Nonce != "" {
+		if stdout.midLine {
+			fmt.Println()
+		}
+		Report{
+			Status: status, Exit: exit, Stdout: stdout.bytes(), Stderr: stderr.bytes(), StdoutSize: stdout.total, StderrSize: stderr.total,
+		}.write(os.Stdout, spec.Nonce)
+	}
+	return exit
+}
+
+func (s Spec) accepts(code int) bool {
+	return slices.Contains(s.SuccessCodes, code) || len(s.SuccessCodes) == 0 && code == 0
+}
+
+type runner struct {
+	signals        <-chan os.Signal
+	stdout, stderr io.Writer
+	// toldToStop is the signal that asked for an end, after which no further script starts.
+	toldToStop os.Signal
+}
+
+// all runs argv once, or once for each script. It starts none unless every script is there.
+func (r *runner) all(spec Spec, argv []string) Status {
+	if len(spec.Scripts) == 0 {
+		return r.one(argv)
+	}
+	for _, script := range spec.Scripts {
+		if _, err := os.Stat(script.Path); err != nil {
+			return Status{Code: notRunCode, NotRun: script.Source + " does not exist"}
+		}
+	}
+	var status Status
+	for _, script := range spec.Scripts {
+		if r.toldToStop != nil {
+			return Status{Code: notRunCode, NotRun: "the container was told to stop before " + script.Source}
+		}
+		status = r.one(append(slices.Clone(argv), script.Path))
+		if status.Script = script.Source; status.NotRun != "" || !spec.accepts(status.Code) {
+			break
+		}
+	}
+	return status
+}
+
+func (r *runner) one(argv []string) Status {
+	command := exec.Command(argv[0], argv[1:]...)
+	if errors.Is(command.Err, exec.ErrDot) { // the image's PATH is the user's own
+		command.Err = nil
+	}
+	command.Stdout, command.Stderr = r.stdout, r.stderr
+	command.WaitDelay = 2 * time.Second // a background process may hold the pipes open for ever
+	isolate(command)
+	if err := command.Start(); err != nil {
+		return Status{Code: notRunCode, NotRun: err.Error()}
+	}
+	ended := make(chan struct{})
+	go func() {
+		_ = command.Wait() // the state says all
+		close(ended)
+	}()
+	for {
+		select {
+		case received := <-r.signals:
+			if forward(command.Process, received); isStop(received) {
+				r.toldToStop = received
+			}
+		case <-ended:
+			if wait, ok := command.ProcessState.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
+				return Status{Code: 128 + int(wait.Signal())}
+			}
+			return Status{Code: command.ProcessState.ExitCode()}
+		}
+	}
+}
+
+func isStop(received os.Signal) bool {
+	return received == syscall.SIGTERM || received == syscall.SIGINT
+}
+
+// tail keeps the last bytes that were written to it.
+type tail struct {
+	limit   int
+	kept    []byte
+	total   int64
+	midLine bool
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	if len(p) > 0 {
+		t.total, t.midLine = t.total+int64(len(p)), p[len(p)-1] != '\n'
+	}
+	if t.kept = append(t.kept, p...); len(t.kept) > 2*t.limit {
+		t.kept = append(t.kept[:0], t.bytes()...)
+	}
+	return len(p), nil
+}
+
+func (t *tail) bytes() []byte { return t.kept[max(0, len(t.kept)-t.limit):] }

@@ -1,0 +1,92 @@
+package shim
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+)
+
+// The requests that arrive through pods/exec.
+const (
+	opExec     = "exec"     // KEY ARGV...: with a key, the command runs at most once in the pod's life
+	opPack     = "pack"     // PATH: writes it to standard output
+	opUnpack   = "unpack"   // PATH: writes standard input to it
+	opMessage  = "message"  // PATH TEXT
+	opReleased = "released" // answers 1 if the gate was released
+	opRelease  = "release"  // this and finish answer when the command has ended
+	opFinish   = "finish"
+)
+
+// receiptMarker starts the last thing on standard error. A reply without a receipt was cut short.
+const receiptMarker = "\x00kubestep-receipt:"
+
+type receipt struct {
+	Status
+	Failure    string `json:"failure,omitempty"`
+	StdoutSize int64  `json:"stdoutSize"`
+}
+
+func serve(g gate, op string, args []string) {
+	counter := &tail{}
+	status, err := g.handle(op, args, io.MultiWriter(os.Stdout, counter))
+	answer := receipt{Status: status, StdoutSize: counter.total}
+	if err != nil {
+		answer.Failure = err.Error()
+	}
+	encoded, _ := json.Marshal(answer) // it has no value that could fail
+	fmt.Fprintf(os.Stderr, "%s%s", receiptMarker, encoded)
+}
+
+func (g gate) handle(op string, args []string, stdout io.Writer) (Status, error) {
+	switch {
+	case op == opExec && len(args) > 1:
+		return g.once(args[0], func() Status { return (&runner{stdout: stdout, stderr: os.Stderr}).one(args[1:]) })
+	case op == opPack && len(args) == 1:
+		return Status{}, pack(stdout, args[0])
+	case op == opUnpack && len(args) == 1:
+		return Status{}, unpack(os.Stdin, args[0])
+	case op == opMessage && len(args) == 2:
+		return Status{}, os.WriteFile(args[0], []byte(args[1]), 0o644)
+	case op == opReleased && g.has(released):
+		return Status{Code: 1}, nil
+	case op == opReleased:
+		return Status{}, nil
+	case op == opRelease:
+		return g.signal(released)
+	case op == opFinish:
+		return g.signal(finished)
+	}
+	return Status{}, fmt.Errorf("unknown request %q; is the shim's image of the same release as the executor?", op)
+}
+
+// signal sets one of the gate's files, and waits for the command's end.
+func (g gate) signal(name string) (Status, error) {
+	if err := g.set(name, nil); err != nil {
+		return Status{}, err
+	}
+	for !g.has(ended) {
+		time.Sleep(gateTick / 2)
+	}
+	return g.load(ended)
+}
+
+func (g gate) once(key string, command func() Status) (Status, error) {
+	if key == "" {
+		return command(), nil
+	}
+	claim, err := os.OpenFile(g.path(key+".claimed"), os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, os.ErrExist) {
+		if status, err := g.load(key); err == nil {
+			return status, nil
+		}
+		return Status{}, errors.New("an earlier run of the step started it and did not see it end, and a command is never run twice")
+	}
+	if err != nil {
+		return Status{}, err
+	}
+	status := command()
+	return status, errors.Join(claim.Close(), g.save(key, status))
+}

@@ -1,0 +1,78 @@
+package shim
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// chunkSize keeps a line under the size that a pipe writes, and a runtime logs, in one piece.
+const chunkSize = 3000
+
+// Report is the content of a trailer.
+type Report struct {
+	Status
+	// Exit is the container's own exit code, which is 0 for every code that counts as success.
+	Exit int `json:"exit"`
+	// Stdout and Stderr are the ends of the streams; the sizes are those of the whole.
+	Stdout     []byte `json:"stdout"`
+	Stderr     []byte `json:"stderr"`
+	StdoutSize int64  `json:"stdoutSize"`
+	StderrSize int64  `json:"stderrSize"`
+}
+
+// Marker starts each line of a trailer. The nonce tells it from the trailer of a step inside the command.
+func Marker(nonce string) string { return "::kubestep:" + nonce + ":: " }
+
+// TrailerLines is how many lines at the end of a log are sure to hold the trailer. The margin is for standard
+// error, which the runtime may log late.
+func TrailerLines(outputLimit int) int { return 3*outputLimit/chunkSize + 10 + 64<<10/4 }
+
+func checksum(payload []byte) string { return fmt.Sprintf("%.8x", sha256.Sum256(payload)) }
+
+func (r Report) write(to io.Writer, nonce string) {
+	payload, _ := json.Marshal(r) // it has no value that could fail
+	sum, count, number := checksum(payload), (len(payload)+chunkSize-1)/chunkSize, 0
+	for chunk := range slices.Chunk(payload, chunkSize) {
+		number++
+		fmt.Fprintf(to, "%s%s %d/%d %s\n", Marker(nonce), sum, number, count, chunk)
+	}
+}
+
+// ReadTrailer reads the last trailer in a log. The shim writes after the command has ended, so anything that the
+// command printed to look like a trailer comes earlier.
+func ReadTrailer(log, nonce string) (Report, error) {
+	var payload []byte
+	var wantedSum string
+	next, total := 0, 0
+	for line := range strings.Lines(log) {
+		at := strings.LastIndex(line, Marker(nonce)) // an unfinished line of standard error may come before it
+		if at < 0 {
+			continue
+		}
+		var sum string
+		var number, count int
+		fields := strings.SplitN(strings.TrimSuffix(line[at+len(Marker(nonce)):], "\n"), " ", 3)
+		if _, err := fmt.Sscanf(strings.Join(fields[:min(2, len(fields))], " "), "%s %d/%d", &sum, &number, &count); err != nil || len(fields) < 3 {
+			continue
+		}
+		if number == 1 {
+			payload, wantedSum, next, total = nil, sum, 1, count
+		}
+		if sum == wantedSum && number == next {
+			payload, next = append(payload, fields[2]...), next+1
+		}
+	}
+	var report Report
+	switch {
+	case next == 0:
+		return report, errors.New("the log has no trailer")
+	case next != total+1 || checksum(payload) != wantedSum:
+		return report, errors.New("the log's trailer is incomplete")
+	}
+	return report, json.Unmarshal(payload, &report)
+}
