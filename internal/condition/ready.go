@@ -48,8 +48,10 @@ func (o *object) jobReadiness() (State, string) {
 	case o.get("spec.suspend").Bool():
 		return Waiting, "a suspended Job"
 	}
-	return Waiting, fmt.Sprintf("%d active, %d succeeded, %d failed",
-		o.inStatus("active").Int(), o.inStatus("succeeded").Int(), o.inStatus("failed").Int())
+	count := func(state string) int64 {
+		return o.inStatus(state).Int() + o.inStatus("uncountedTerminatedPods."+state+".#").Int()
+	}
+	return Waiting, fmt.Sprintf("%d active, %d succeeded, %d failed", count("active"), count("succeeded"), count("failed"))
 }
 
 // podReadiness keeps waiting through crash loops and scheduling delays, which can pass.

@@ -1,0 +1,56 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+IMAGE ?= localhost/kubestep:dev
+ARCH ?= $(shell go env GOARCH)
+PLATFORMS := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64 windows_arm64
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.gitVersion=$(VERSION)'
+
+# KUBESTEP_TEST_KUBECONFIG points the tests at a cluster of your own; see docs/development.md.
+IN_CLUSTER = $(if $(KUBESTEP_TEST_KUBECONFIG),,hack/cluster.sh run)
+TEST = go test $(if $(RACE),-race) -count=1 -parallel=6 -timeout=60m
+FUZZTIME ?= 3m
+
+.PHONY: build image demo test soak fuzz bench lint generate dist modules
+
+build:
+	$(BUILD) -o bin/kubestep ./cmd/kubestep
+
+image:
+	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o bin/linux_$(ARCH)/kubestep ./cmd/kubestep
+	go run ./hack/image bin/kubestep-image.tar $(IMAGE) $(ARCH)=bin/linux_$(ARCH)/kubestep
+
+demo: build image
+	hack/cluster.sh run hack/demo.sh
+
+# The local cluster has no route out, so all that the tests build with is fetched first.
+modules:
+	go mod download
+
+test: modules
+	$(IN_CLUSTER) $(TEST) $(TESTFLAGS) ./...
+
+soak: modules
+	KUBESTEP_TEST_SOAK=1000 $(IN_CLUSTER) $(TEST) -v -run '^TestSoak$$' ./test
+
+fuzz:
+	go test ./internal/condition -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test ./executor -run '^$$' -fuzz FuzzCheck -fuzztime $(FUZZTIME)
+
+bench: build modules
+	$(IN_CLUSTER) go run ./test/bench $(BENCHFLAGS)
+
+lint:
+	go vet ./...
+	golangci-lint run ./...
+
+generate:
+	go test ./cmd/kubestep -run TestGeneratedFiles -update
+
+dist:
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(BUILD) -o dist/build/$$platform/ ./cmd/kubestep || exit; \
+	done
+	go run ./hack/image dist/kubestep_$(VERSION)_image.tar $(IMAGE) \
+		amd64=dist/build/linux_amd64/kubestep arm64=dist/build/linux_arm64/kubestep
+	go run ./hack/dist dist $(VERSION)
+	rm -r dist/build

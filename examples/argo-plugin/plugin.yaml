@@ -1,0 +1,51 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: kubestep-executor-plugin
+  labels: {workflows.argoproj.io/configmap-type: ExecutorPlugin}
+data:
+  sidecar.automountServiceAccountToken: "true"
+  sidecar.container: |
+    name: kubestep-executor-plugin
+    image: localhost/kubestep:dev
+    args: [plugin, --port=4355]
+    ports: [{containerPort: 4355}]
+    env: [{name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]
+    resources:
+      requests: {cpu: 50m, memory: 32Mi}
+      limits: {cpu: "1", memory: 256Mi}
+    securityContext:
+      runAsUser: 8737 # the owner of Argo's token file
+      runAsNonRoot: true
+      readOnlyRootFilesystem: true
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+      seccompProfile: {type: RuntimeDefault}
+---
+# Steps act as this account, not as the workflow's.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: kubestep-executor-plugin}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: kubestep-executor-plugin.service-account-token
+  annotations: {kubernetes.io/service-account.name: kubestep-executor-plugin}
+type: kubernetes.io/service-account-token
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: kubestep-executor-plugin}
+subjects: [{kind: ServiceAccount, name: kubestep-executor-plugin}]
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubestep-executor-plugin}
+---
+# What dag.yaml needs. Every workflow in the namespace can use what you add here.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: kubestep-executor-plugin}
+rules:
+- {apiGroups: [batch], resources: [jobs], verbs: [create, get, watch]}
+- {apiGroups: [""], resources: [configmaps], verbs: [create, get, patch]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [pods/log], verbs: [get]}

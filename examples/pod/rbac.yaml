@@ -1,0 +1,16 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: step}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: step}
+subjects: [{kind: ServiceAccount, name: step}]
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: step}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: step}
+rules:
+- {apiGroups: [batch], resources: [jobs], verbs: [create, get, watch]}
+- {apiGroups: [""], resources: [pods], resourceNames: [step], verbs: [patch]}

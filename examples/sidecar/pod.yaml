@@ -1,0 +1,48 @@
+# A dependency that lives exactly as long as the pod. The sidecar creates it, await holds the main container
+# back until it is ready, and the sidecar removes it when the pod ends.
+apiVersion: v1
+kind: Pod
+metadata: {name: tests}
+spec:
+  serviceAccountName: tests
+  restartPolicy: Never
+  volumes: [{name: outputs, emptyDir: {}}]
+  initContainers:
+  - name: dependency
+    image: localhost/kubestep:dev
+    restartPolicy: Always
+    env: [{name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}]
+    volumeMounts: [{name: outputs, mountPath: /outputs}]
+    args:
+    - run
+    - --hold
+    - --outputs-dir=/outputs
+    - --inline
+    - |
+      resource:
+        action: create
+        manifest:
+          apiVersion: v1
+          kind: Pod
+          metadata: {generateName: server-}
+          spec:
+            terminationGracePeriodSeconds: 1
+            containers:
+            - name: server
+              image: busybox:1.37
+              command: [sh, -c, "echo pong > /tmp/ping && httpd -f -p 8080 -h /tmp"]
+              readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}
+        successCondition: ready()
+        timeout: 5m
+        cleanup: always
+      outputs:
+        parameters: [{name: host, valueFrom: {jsonPath: "{.status.podIP}"}}]
+  - name: await
+    image: localhost/kubestep:dev
+    args: [await, /outputs]
+    volumeMounts: [{name: outputs, mountPath: /outputs}]
+  containers:
+  - name: tests
+    image: busybox:1.37
+    command: [sh, -c, 'wget -qO- "http://`cat /outputs/host`:8080/ping"']
+    volumeMounts: [{name: outputs, mountPath: /outputs}]

@@ -1,0 +1,15 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: pipeline}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: pipeline}
+subjects: [{kind: ServiceAccount, name: pipeline}]
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pipeline}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: pipeline}
+rules:
+- {apiGroups: [batch], resources: [jobs], verbs: [create, get, watch, delete]}

@@ -1,0 +1,25 @@
+apiVersion: tekton.dev/v1
+kind: Task
+metadata: {name: kubestep}
+spec:
+  description: Runs a kubestep step, and gives its outputs as one JSON result.
+  params:
+  - {name: step, type: string, description: The text of a step file.}
+  - {name: args, type: array, default: [], description: "Flags for kubestep run, such as --input NAME=VALUE."}
+  - {name: image, type: string, default: "localhost/kubestep:dev"}
+  results:
+  - {name: outputs, description: The outputs as a JSON object of strings.}
+  steps:
+  - name: run
+    image: $(params.image)
+    command: [kubestep, run]
+    args: ["--inline=$(params.step)", "--tekton-result=$(results.outputs.path)", --annotation-key=, "$(params.args[*])"]
+    env:
+    - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+    - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+    - {name: KUBESTEP_SHIM_IMAGE, value: $(params.image)}
+    securityContext:
+      runAsNonRoot: true
+      readOnlyRootFilesystem: true
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}

@@ -1,0 +1,158 @@
+// Package oci writes container images as tarballs, for the build and the tests. It is not part of the binary.
+//
+// A tarball is an OCI layout with Docker's manifest.json beside it, so docker, podman, kind and ctr all load it.
+package oci
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+)
+
+// File is a file with the content of Source, a link to Link, or else a folder that all may write.
+type File struct{ Path, Source, Link string }
+
+// Image is a one-layer Linux image.
+type Image struct {
+	Arch   string
+	Files  []File
+	Config Config
+}
+
+// Config is how a container of the image starts.
+type Config struct {
+	User       string   `json:",omitempty"`
+	Env        []string `json:",omitempty"`
+	Entrypoint []string `json:",omitempty"`
+	Cmd        []string `json:",omitempty"`
+}
+
+type platform struct {
+	Architecture string `json:"architecture"`
+	OS           string `json:"os"`
+}
+
+type descriptor struct {
+	MediaType   string            `json:"mediaType"`
+	Digest      string            `json:"digest"`
+	Size        int               `json:"size"`
+	Platform    *platform         `json:"platform,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+func (d descriptor) path() string { return "blobs/" + strings.Replace(d.Digest, ":", "/", 1) }
+
+const mediaPrefix = "application/vnd.oci.image."
+
+// layout maps the tarball's paths to their content.
+type layout map[string][]byte
+
+func encode(value any) []byte {
+	data, _ := json.Marshal(value) // this package's values always encode
+	return data
+}
+
+func digest(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
+
+func (l layout) add(mediaType string, data []byte) descriptor {
+	blob := descriptor{MediaType: mediaPrefix + mediaType, Digest: digest(data), Size: len(data)}
+	l[blob.path()] = data
+	return blob
+}
+
+func index(manifests ...descriptor) []byte {
+	return encode(map[string]any{"schemaVersion": 2, "mediaType": mediaPrefix + "index.v1+json", "manifests": manifests})
+}
+
+// Write saves the images, one per architecture, under one name. The same input gives the same bytes.
+func Write(file, name string, images ...Image) error {
+	files := layout{"oci-layout": []byte(`{"imageLayoutVersion":"1.0.0"}`)}
+	var manifests []descriptor
+	for _, image := range slices.Backward(images) { // so that manifest.json, which holds one, gets the first
+		layer, err := image.layer()
+		if err != nil {
+			return err
+		}
+		var packed bytes.Buffer
+		packer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // the level is valid
+		if _, err = packer.Write(layer); errors.Join(err, packer.Close()) != nil {
+			return err
+		}
+		blob := files.add("layer.v1.tar+gzip", packed.Bytes())
+		config := files.add("config.v1+json", encode(map[string]any{
+			"architecture": image.Arch, "os": "linux", "config": image.Config,
+			"rootfs": map[string]any{"type": "layers", "diff_ids": []string{digest(layer)}},
+		}))
+		manifest := files.add("manifest.v1+json", encode(map[string]any{
+			"schemaVersion": 2, "mediaType": mediaPrefix + "manifest.v1+json", "config": config, "layers": []descriptor{blob},
+		}))
+		manifest.Platform = &platform{image.Arch, "linux"}
+		manifests = slices.Insert(manifests, 0, manifest)
+		files["manifest.json"] = encode([]map[string]any{{"Config": config.path(), "RepoTags": []string{name}, "Layers": []string{blob.path()}}})
+	}
+	top := manifests[0]
+	if len(manifests) > 1 {
+		top = files.add("index.v1+json", index(manifests...))
+	}
+	top.Annotations = map[string]string{"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name}
+	files["index.json"] = index(top)
+
+	var out bytes.Buffer
+	archive := tar.NewWriter(&out)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err := put(archive, &tar.Header{Name: name, Mode: 0o644}, files[name]); err != nil {
+			return err
+		}
+	}
+	return errors.Join(archive.Close(), os.WriteFile(file, out.Bytes(), 0o644))
+}
+
+func put(archive *tar.Writer, header *tar.Header, content []byte) error {
+	header.Size = int64(len(content))
+	if err := archive.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err := archive.Write(content)
+	return err
+}
+
+func (i Image) layer() ([]byte, error) {
+	var out bytes.Buffer
+	archive, made := tar.NewWriter(&out), map[string]bool{}
+	for _, file := range i.Files {
+		name, parent := strings.TrimPrefix(file.Path, "/"), ""
+		for part := range strings.SplitSeq(path.Dir(name), "/") {
+			if parent += part + "/"; !made[parent] && part != "." {
+				made[parent] = true
+				if err := put(archive, &tar.Header{Name: parent, Mode: 0o755, Typeflag: tar.TypeDir}, nil); err != nil {
+					return nil, err
+				}
+			}
+		}
+		header := &tar.Header{Name: name, Mode: 0o755}
+		var content []byte
+		var err error
+		switch {
+		case file.Source != "":
+			content, err = os.ReadFile(file.Source)
+		case file.Link != "":
+			header.Typeflag, header.Linkname = tar.TypeSymlink, file.Link
+		default:
+			header.Typeflag, header.Mode = tar.TypeDir, 0o1777
+		}
+		if err = errors.Join(err, put(archive, header, content)); err != nil {
+			return nil, err
+		}
+	}
+	err := archive.Close()
+	return out.Bytes(), err
+}
