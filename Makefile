@@ -26,7 +26,7 @@ modules:
 	go mod download
 
 test: modules
-	$(IN_CLUSTER) $(TEST) $(TESTFLAGS) ./...
+	CLUSTER_POSTGRES=yes $(IN_CLUSTER) $(TEST) $(TESTFLAGS) ./...
 
 soak: modules
 	KUBESTEP_TEST_SOAK=1000 $(IN_CLUSTER) $(TEST) -v -run '^TestSoak$$' ./test

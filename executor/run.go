@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -162,6 +163,22 @@ func (r *run) record(objects ...resource.Object) {
 		object.JSON = ""
 		r.touched = append(r.touched, object)
 	}
+}
+
+// appeared notes an object that the wait found, in place of any note of its absence.
+func (r *run) appeared(object resource.Object) {
+	r.mu.Lock()
+	r.touched = slices.DeleteFunc(r.touched, func(o resource.Object) bool {
+		return o.Outcome == step.OutcomeAbsent && o.Name == object.Name && o.String() == object.String()
+	})
+	r.mu.Unlock()
+	r.record(object)
+}
+
+func (r *run) noteVanished(uid string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.vanished[uid] = true
 }
 
 func (r *run) progress(done, total int, message string) {

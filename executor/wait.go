@@ -197,7 +197,7 @@ func (w *waiter) apply(query resource.Query, change resource.Change) {
 func (w *waiter) admit(object resource.Object) *entry {
 	if object.Outcome == "" {
 		object.Outcome = step.OutcomeFound
-		w.record(object)
+		w.appeared(object)
 	}
 	e := &entry{Object: object}
 	w.entries, w.byUID[object.UID] = append(w.entries, e), e
@@ -318,10 +318,4 @@ func (w *waiter) stopObserving() {
 	for _, observer := range w.observers {
 		observer.Stop(ctx)
 	}
-}
-
-func (r *run) noteVanished(uid string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.vanished[uid] = true
 }

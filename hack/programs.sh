@@ -44,18 +44,30 @@ from_source() {
   echo "$bin"
 }
 
+apt_install() {
+  { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"; } >/dev/null
+}
+
 node_packages() {
   have containerd ctr runc busybox ip iptables && [[ -x /usr/lib/cni/bridge || -x /opt/cni/bin/bridge ]] && return
   have apt-get || return 0
   say "installing containerd, runc, the CNI plugins and busybox with apt-get"
+  apt_install containerd runc containernetworking-plugins busybox-static iproute2 iptables procps || say "apt-get failed"
+}
+
+# One test makes an image from Debian's PostgreSQL. No database is created on this machine.
+postgres_package() {
+  compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || ! have apt-get && return
+  say "installing PostgreSQL's programs with apt-get"
   {
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-      containerd runc containernetworking-plugins busybox-static iproute2 iptables procps
-  } >/dev/null || say "apt-get failed"
+    apt_install postgresql-common
+    echo 'create_main_cluster = false' >>/etc/postgresql-common/createcluster.conf
+    apt_install postgresql
+  } || say "apt-get failed"
 }
 
 [[ -z ${1:-} ]] || node_packages
+[[ -z ${1:-} || -z ${CLUSTER_POSTGRES:-} ]] || postgres_package
 from=${CLUSTER_FROM:-}
 if [[ $from == path ]] || { [[ -z $from ]] && have etcd kube-apiserver kube-controller-manager kubectl; }; then
   dirname "$(command -v kube-apiserver)"

@@ -23,9 +23,12 @@ func Parse(data []byte, lineOffset int) ([]*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	next := yamlStream(data)
-	if isJSONStream(data) {
-		next = jsonStream(data)
+	if countMarks(data) > maxMarks {
+		return nil, fmt.Errorf("the text has more than the limit of %d commas, colons, brackets and list dashes", maxMarks)
+	}
+	next := jsonStream(data)
+	if !isJSONStream(data) {
+		next = yamlStream(data)
 	}
 	var roots []*yaml.Node
 	walk := walker{lineOffset: lineOffset, anchors: map[*yaml.Node]*extent{}}
@@ -48,6 +51,14 @@ func Parse(data []byte, lineOffset int) ([]*yaml.Node, error) {
 		}
 		roots = append(roots, root)
 	}
+}
+
+// countMarks bounds the parser's memory before it runs: every value takes a mark, and some hundred bytes.
+func countMarks(data []byte) (count int) {
+	for _, mark := range []string{",", ":", "[", "{", "? ", "?\t", "?\r", "?\n", "- ", "-\t", "-\r", "-\n"} {
+		count += bytes.Count(data, []byte(mark))
+	}
+	return count
 }
 
 // IsNull reports whether node is an explicit or implied null.

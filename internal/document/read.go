@@ -18,6 +18,7 @@ const (
 	MaxBytes     = 16 << 20
 	MaxDocuments = 5000
 	maxDepth     = 200
+	maxMarks     = 1_000_000
 	maxValues    = 2_000_000 // counted with aliases expanded
 	maxExpanded  = 2 * MaxBytes
 )

@@ -1,0 +1,150 @@
+package test
+
+import (
+	"bufio"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/step"
+	"github.com/kubestep/kubestep/test/internal/proxy"
+)
+
+// operator plays the Widgets' controller: soon after each change of a spec, it sets the phase to spec.end. It also
+// counts creations by spec.token, which catches a duplicate even if cleanup has removed it.
+type operator struct {
+	*env
+	mu      sync.Mutex
+	created map[string]int
+}
+
+func (e *env) operate() *operator {
+	o := &operator{env: e, created: map[string]int{}}
+	version := e.get("widgets", "").Get("metadata.resourceVersion").Str
+	response, err := admin.Open(e.Context(), http.MethodGet, e.path("widgets", "")+"?watch=true&resourceVersion="+version, "")
+	e.must(err)
+	go func() {
+		defer response.Body.Close()
+		for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+			event := gjson.Parse(lines.Text())
+			if event.Get("type").Str == "ADDED" {
+				o.mu.Lock()
+				o.created[event.Get("object.spec.token").Str]++
+				o.mu.Unlock()
+			}
+			if w := event.Get("object"); w.Get("spec.end").Exists() && w.Get("status.observedGeneration").Int() != w.Get("metadata.generation").Int() {
+				status := fmt.Sprintf("status: {phase: %s, observedGeneration: %d}", w.Get("spec.end"), w.Get("metadata.generation").Int())
+				time.AfterFunc(30*time.Millisecond, func() {
+					_, _ = admin.Do(http.MethodPatch, e.path("widgets", w.Get("metadata.name").Str)+"/status", status) // it may be gone
+				})
+			}
+		}
+	}()
+	return o
+}
+
+// creations is exact, because it first waits until the watch has caught up.
+func (o *operator) creations(token string) int {
+	count := func(token string) int {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		return o.created[token]
+	}
+	fence := "fence-" + random()
+	o.post("widgets", operated("name: "+fence, fence, "null"))
+	o.eventually("the operator's watch", func() bool { return count(fence) == 1 })
+	o.delete("widgets", fence)
+	return count(token)
+}
+
+func operated(metadata, token, end string) string {
+	return strings.Replace(widget(metadata), "size: 1", "token: "+token+", end: "+end+", log: []", 1)
+}
+
+// TestEveryFaultAtEveryRequest uses the library, so that the race detector sees the executor at close range.
+func TestEveryFaultAtEveryRequest(t *testing.T) {
+	const waits = `successCondition: status.phase == Done, failureCondition: status.phase == Failed`
+	for name, c := range map[string]struct {
+		resource string // NAME stands for a fresh name
+		exists   bool
+		reason   step.Reason
+		remains  bool
+	}{
+		"create":            {"action: create, cleanup: always, " + waits + ", manifest: " + operated("generateName: NAME-", "NAME", "Done"), false, step.ReasonConditionMet, false},
+		"create that fails": {"action: create, " + waits + ", manifest: " + operated("name: NAME", "NAME", "Failed"), false, step.ReasonFailureConditionMet, true},
+		"recreate":          {"action: create, ifExists: recreate, " + waits + ", manifest: " + operated("name: NAME", "NAME", "Done"), true, step.ReasonConditionMet, true},
+		"first apply":       {"action: apply, cleanup: always, " + waits + ", manifest: " + operated("name: NAME", "NAME", "Done"), false, step.ReasonConditionMet, false},
+		"later apply":       {"action: apply, cleanup: always, " + waits + ", manifest: " + operated("name: NAME", "old", "Done"), true, step.ReasonConditionMet, true},
+		"server-side apply": {"action: apply, flags: [--server-side], cleanup: always, " + waits + ", manifest: " + operated("name: NAME", "NAME", "Done"), false, step.ReasonConditionMet, false},
+		"replace":           {"action: replace, " + waits + ", manifest: " + operated("name: NAME", "old", "Done"), true, step.ReasonConditionMet, true},
+		"merge patch":       {"action: patch, flags: [wg, NAME], " + waits + ", manifest: {spec: {end: Done}}", true, step.ReasonConditionMet, true},
+		"JSON patch": {"action: patch, mergeStrategy: json, flags: [wg, NAME], " + waits +
+			", manifest: [{op: add, path: /spec/end, value: Done}, {op: add, path: /spec/log/-, value: once}]", true, step.ReasonConditionMet, true},
+		"delete": {"action: delete, flags: [wg, -l, name=NAME]", true, step.ReasonCompleted, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := newEnv(t)
+			operator := e.operate()
+			// try returns how many requests the step made.
+			try := func(e *env, fault proxy.Fault, at int) int {
+				name := "w" + random()
+				e = e.idlePod(name)
+				if c.exists {
+					e.post("widgets", operated("name: "+name+", labels: {name: "+name+"}", "old", "null"))
+				}
+				var hitWrite atomic.Bool
+				via, requests := e.through(func(r proxy.Request) proxy.Fault {
+					if r.Number != at {
+						return proxy.None
+					}
+					hitWrite.Store(r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/widgets/"))
+					return fault
+				})
+				s, err := step.Parse([]byte("{resource: {"+strings.ReplaceAll(c.resource, "NAME", name)+
+					`}, outputs: {parameters: [{name: v, valueFrom: {jqFilter: ".apiVersion"}}]}}`), nil)
+				e.must(err)
+				s.Resource.Timeout, via.config.Timeout = step.Duration(patience), 500*time.Millisecond
+				result := executor.New(executor.Config{
+					REST: via.config, Namespace: e.ns, Pod: executor.Pod{Name: name}, ResultConfigMap: name,
+				}).Run(e.Context(), s)
+
+				left := e.get("widgets", "").Get(fmt.Sprintf(`items.#(metadata.name%%"%s*")#`, name)).Array()
+				if s.Resource.MergeStrategy == step.JSONPatch {
+					if left[0].Get("spec.log.#").Int() > 1 {
+						e.Error("the JSON patch was applied twice")
+					}
+					// It is never sent again after an unclear reply. A busy machine can make any reply late.
+					if strings.Contains(result.Message, "not sent again") && (hitWrite.Load() || strings.Contains(result.Message, "no answer in time")) {
+						e.equal("the exit code", result.ExitCode, 3)
+						return len(requests.Seen())
+					}
+				}
+				if result.Reason != c.reason {
+					e.Fatalf("the reason is %s: %s\n%s", result.Reason, result.Message, requests.Seen())
+				}
+				e.equal("whether the object remains", len(left) == 1, c.remains)
+				e.equal("creations", operator.creations(name), strings.Count(c.resource, "token: NAME"))
+				e.contains("the pod's verdict", annotation(e.get("pods", name), "kubestep.io/result"), string(c.reason))
+				e.contains("the ConfigMap", e.get("configmaps", name).Get("data.v").Str, "v1")
+				return len(requests.Seen())
+			}
+			count := try(e, proxy.None, -1)
+			var all sync.WaitGroup
+			for _, fault := range proxy.All() {
+				all.Go(func() {
+					for at := range count {
+						t.Run(fmt.Sprintf("%s at request %d", fault, at), func(t *testing.T) { try(e.in(t), fault, at) })
+					}
+				})
+			}
+			all.Wait()
+		})
+	}
+}

@@ -1,0 +1,164 @@
+package test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/job"
+	"github.com/kubestep/kubestep/step"
+)
+
+// wholeJob has an init container, a side container that never ends by itself, and a main container that is not first.
+const wholeJob = `
+job:
+  container: work
+  finally: {command: [sh, -c, "echo finalized after $(cat /v/trail)"]}
+  manifest:
+    apiVersion: batch/v1
+    kind: Job
+    spec:
+      template:
+        spec:
+          terminationGracePeriodSeconds: 1
+          volumes: [{name: v, emptyDir: {}}]
+          initContainers:
+          - {name: setup, image: "busybox:1.37", command: [sh, -c, "echo init | tee -a /v/trail"], volumeMounts: &v [{name: v, mountPath: /v}]}
+          containers:
+          - {name: side, image: "busybox:1.37"}
+          - name: work
+            image: busybox:1.37
+            env: [{name: WORD, value: main}]
+            command: [sh, -c]
+            args: ["echo $(WORD) | tee -a /v/trail"]
+            volumeMounts: *v
+`
+
+func TestWholeJobWithSideContainerAndFinalizer(t *testing.T) {
+	e := podEnv(t)
+	p := e.step(wholeJob+`  prepare: [[sh, -c, "echo prepared | tee -a /v/trail"]]`, "--logs").exits(0).gives("stdout", "main\n")
+	e.equal("the logs", [][]string{p.logOf("setup"), p.logOf("work"), p.logOf("kubestep-finally")},
+		[][]string{{"init"}, {"main"}, {"finalized after init prepared main"}})
+}
+
+func TestFinalizerRunsWhateverHappened(t *testing.T) {
+	for name, c := range map[string]struct {
+		fields, says, trail string
+		code                int
+		reason              step.Reason
+	}{
+		"command fails":  {`command: [sh, -c, "exit 2"]`, "exited with code 2", "init", 1, step.ReasonCommandFailed},
+		"prepare fails":  {`prepare: [[sh, -c, "echo why; exit 6"]]`, "prepare[0] exited with code 6\n  | why", "init", 1, step.ReasonCommandFailed},
+		"copyOut fails":  {`copyOut: [{from: /absent, to: out}]`, "copyOut of /absent failed", "init main", 3, step.ReasonOutputFailed},
+		"step cancelled": {`command: [sh, -c, "echo started; sleep 1000"]`, "cancelled", "init", 143, step.ReasonCancelled},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := podEnv(t)
+			p := e.step(wholeJob+"  "+c.fields, "--logs", "--shutdown-timeout", "2m")
+			if c.reason == step.ReasonCancelled {
+				p.logs("started").signal(syscall.SIGTERM)
+			}
+			p.exits(c.code, c.says).because(c.reason)
+			pod := e.finishedPod(e.only("pods")).Get("metadata.name").Str
+			e.equal("the finalizer's log", e.podLog(pod, "kubestep-finally"), "finalized after "+c.trail+"\n")
+		})
+	}
+}
+
+func TestGatedPodEndsWhenItsExecutorHasDied(t *testing.T) {
+	e := podEnv(t)
+	e.step(wholeJob, "--gate-timeout", "2s").logs("created").kill()
+	pod := e.finishedPod(e.only("pods")).Get("metadata.name").Str
+	e.contains("the main container's log", e.podLog(pod, "work"), "did not release the container within 2s")
+	e.equal("the finalizer's log", e.podLog(pod, "kubestep-finally"), "finalized after init\n")
+}
+
+func TestRestartedSessionRepeatsNoCommand(t *testing.T) {
+	e := podEnv(t)
+	const text = wholeJob + `
+  stepId: x
+  prepare: [[sh, -c, "echo prepared >> /v/trail"]]
+  command: [sh, -c, "echo started; until [ -f /v/go ]; do sleep 0.2; done; echo main >> /v/trail"]
+  copyOut: [{from: /v/trail, to: trail}]`
+	e.step(text, "--logs").logs("started").kill()
+	p := e.step(text).logs("reattached")
+	e.kubectl("", "exec", e.only("pods"), "--", "touch", "/v/go")
+	p.exits(0)
+	e.equal("the trail", e.read("trail"), "init\nprepared\nmain\n")
+}
+
+func TestCopyNeedsNothingInTheImage(t *testing.T) {
+	e := podEnv(t)
+	e.write("in/deep/a.txt", "\x00\xffbytes")
+	e.step(`{job: {image: "`+tiniestImage+`", command: [/tiniest, cat, /work/deep/a.txt],
+  copyIn: [{from: in, to: /work}], copyOut: [{from: /work, to: out}]}}`).exits(0).gives("stdout", "\x00\xffbytes")
+	e.equal("the copy", e.read("out/deep/a.txt"), "\x00\xffbytes")
+	e.step(`{job: {image: i, command: [c], copyIn: [{from: absent, to: /a}]}}`).exits(5, "copyIn", "absent")
+	e.limitedTo(rule("batch", "jobs", "create, watch"), rule("", "pods", "list, watch")).
+		step(`{job: {image: "busybox:1.37", command: [c], prepare: [[c]]}}`).exits(3, `resources: ["pods/exec"]`)
+}
+
+func (e *env) session(text string, hooks job.Hooks) step.Result {
+	s, err := step.Parse([]byte(images(text)), nil)
+	e.must(err)
+	ctx, cancel := context.WithTimeout(e.Context(), patience)
+	defer cancel()
+	return executor.New(executor.Config{REST: admin.Config, Namespace: e.ns, ShimImage: kubestepImage}).RunSession(ctx, s, hooks)
+}
+
+func TestSessionFromGo(t *testing.T) {
+	e := podEnv(t)
+	e.must(os.Chmod(e.write("in/run.sh", "#!/bin/sh\necho \"$@\"; echo err >&2; exit 3"), 0o755))
+	e.must(os.Symlink("run.sh", filepath.Join(e.dir, "in", "link")))
+	note := func(ctx context.Context, session *job.Session) error {
+		_, err := session.Exec(ctx, "sh", "-c", "echo hook-"+session.Container()+" >> /v/trail")
+		return err
+	}
+	result := e.session(wholeJob, job.Hooks{Init: note, Finally: note, Main: func(ctx context.Context, session *job.Session) error {
+		if err := session.CopyIn(ctx, filepath.Join(e.dir, "in"), "/v/in"); err != nil {
+			return err
+		}
+		output, err := session.Exec(ctx, "/v/in/link", "a  b", "", "$(X);*")
+		e.equal("Exec", output, job.Output{Stdout: []byte("a  b  $(X);*\n"), Stderr: []byte("err\n"), ExitCode: 3})
+		_, missing := session.Exec(ctx, "no-such-program")
+		e.equal("whether a missing program is an error", missing != nil, true)
+		side, sideErr := session.In("side").Exec(ctx, "ls", "/v")
+		e.equal("the exit code where the volume is not mounted", side.ExitCode, 1)
+
+		background := session.Start(ctx, "sh", "-c", "until grep -q main /v/trail; do sleep 0.1; done; echo saw it")
+		code, releaseErr := session.Release(ctx)
+		output, waitErr := background.Wait()
+		e.equal("the exit code and the background's output", []any{code, string(output.Stdout)}, []any{0, "saw it\n"})
+
+		_, linkErr := session.Exec(ctx, "sh", "-c", "ln -s /etc /v/in/absolute; ln -s ../../outside /v/in/relative")
+		escape := session.CopyOut(ctx, "/v/in", filepath.Join(e.dir, "out", "in"))
+		e.contains("the error for links that lead out", errors.Join(escape, errors.New("")).Error(), "absolute, relative")
+		return errors.Join(err, sideErr, releaseErr, waitErr, linkErr,
+			session.CopyOut(ctx, "/v/trail", filepath.Join(e.dir, "out", "trail")), session.SetTerminationMessage(ctx, "all well"))
+	}})
+	e.must(result.Err())
+	e.equal("the copied file", e.read("out/trail"), "hook-setup\ninit\nmain\n")
+	copied, err := filepath.Glob(filepath.Join(e.dir, "out", "in", "*"))
+	e.must(err)
+	e.equal("the copied folder", copied, []string{filepath.Join(e.dir, "out/in/link"), filepath.Join(e.dir, "out/in/run.sh")})
+	pod := e.only("pods")
+	e.equal("the finalizer's log", e.podLog(pod, "kubestep-finally"), "finalized after hook-setup init main hook-kubestep-finally\n")
+	e.equal("the termination message", e.get("pods", pod).Get(`status.containerStatuses.#(name=="work").state.terminated.message`).Str, "all well")
+}
+
+func TestFailedHookKeepsTheCommandFromRunning(t *testing.T) {
+	refuse := func(context.Context, *job.Session) error { return errors.New("not today") }
+	for name, hooks := range map[string]job.Hooks{"Init": {Init: refuse}, "Main": {Main: refuse}} {
+		t.Run(name, func(t *testing.T) {
+			e := podEnv(t)
+			result := e.session(wholeJob, hooks)
+			e.equal("the reason", result.Reason, step.ReasonHookFailed)
+			e.contains("the message", result.Message, "the "+name+" hook failed", "not today")
+			e.lacks("the main container's log", e.podLog(e.only("pods"), "work"), "main\n")
+		})
+	}
+}
