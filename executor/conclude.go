@@ -168,7 +168,7 @@ func (r *run) explain(e *ending) {
 	for _, culprit := range e.culprits[:min(len(e.culprits), most)] {
 		lines := condition.OwnAccount(culprit.JSON)
 		if e.reason != step.ReasonCancelled && r.client != nil {
-			lines = append(lines, r.client.Diagnose(ctx, culprit, r.marker())...)
+			lines = append(lines, r.client.Diagnose(ctx, culprit, r.marker(), r.job != nil && r.job.HasSecretScript())...)
 		}
 		if len(e.culprits) > 1 && len(lines) > 0 {
 			e.details = append(e.details, culprit.String()+":")

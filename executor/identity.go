@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 
 	"github.com/kubestep/kubestep/step"
 )
@@ -32,6 +33,7 @@ type jobParts struct {
 	Codes      []int         `json:"successExitCodes,omitempty"`
 	Prepare    [][]string    `json:"prepare,omitempty"`
 	Finally    *step.Finally `json:"finally,omitempty"`
+	CopyIn     []string      `json:"copyIn,omitempty"`
 	Gated      bool          `json:"gated,omitempty"`
 }
 
@@ -40,7 +42,10 @@ func (r *run) identify() {
 	parts := identityParts{Scope: cmp.Or(r.options.StepID, r.config.Pod.UID, rand.Text()), Name: r.name, Namespace: r.namespace}
 	if j := r.job; j != nil {
 		parts.Action, parts.Documents = "job", []any{j.Base.Value}
-		parts.Job = &jobParts{j.Scripts, j.Service, j.ForEachPod, j.SuccessExitCodes, j.Prepare, j.Finally, j.Gated}
+		parts.Job = &jobParts{j.Scripts, j.Service, j.ForEachPod, j.SuccessExitCodes, j.Prepare, j.Finally, nil, j.Gated}
+		for _, entry := range j.CopyIn { // not the folder, which depends on where the step file lies
+			parts.Job.CopyIn = append(parts.Job.CopyIn, filepath.Base(entry.From), entry.To)
+		}
 	} else {
 		parts.Action, parts.Words = r.action.Verb, r.kubectl.Args
 		if r.kubectl.Selector+r.kubectl.FieldSelector != "" {

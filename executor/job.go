@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/kubestep/kubestep/internal/jobs"
 	"github.com/kubestep/kubestep/internal/resource"
 	"github.com/kubestep/kubestep/internal/shim"
+	"github.com/kubestep/kubestep/internal/tail"
 	"github.com/kubestep/kubestep/step"
 )
 
@@ -33,22 +35,45 @@ func (r *run) runJob(ctx context.Context, j *jobRun) ending {
 		onPodError: func(err error) { giveUp(new(r.failure(ctx, err))) },
 		onPod: func(pod resource.Change) {
 			session.update(pod)
-			if why := cannotStart(pod.Object); why != "" {
+			if why := cannotStart(pod.Object); why != "" && !containerOf(pod.Object, r.job.Main).HasRun {
 				giveUp(end(step.ReasonCommandNotRun, "the command could not run: %s: %s", pod.Ref, why))
 			}
 		},
 	})
 	giveUp(errJobOver)
 	sessionErr := <-driven
+	if e.reason == step.ReasonCommandNotRun {
+		r.callOff(ctx, snapshot.Objects[0], &e)
+	}
 	if e.reason == step.ReasonConditionMet || e.reason == step.ReasonWorkloadFailed {
 		r.collect(ctx, j, &e)
+		sessionErr = cmp.Or(sessionErr, session.missedCopyOut(j.report))
 		// A command that was called off, or that ended well, does not explain the failure; the session does.
 		if sessionErr != nil && (e.reason != step.ReasonCommandFailed || session.stoppedCommand) {
 			cause := r.failure(ctx, sessionErr)
 			e.reason, e.summary, e.details, e.culprits = cause.reason, cause.summary, cause.details, nil
 		}
+		if pod := session.latest(); r.job.Finally != nil && pod.Get("status.phase").Str != "Running" && pod.JSON != "" && !containerOf(pod.Object, jobs.Finalizer).HasRun && !e.succeeded() {
+			e.details = append(e.details, "finally did not run, because the pod ended before its containers started")
+		}
 	}
 	return e
+}
+
+// callOff makes "could not run" stay true. Left alone, the Job would start as soon as someone supplied what is
+// missing, and a second try of the step would run the command twice.
+func (r *run) callOff(ctx context.Context, job resource.Object, e *ending) {
+	if !isOwn(job.Summary()) {
+		return
+	}
+	if r.client.Merge(ctx, job.Ref, map[string]map[string]int{"spec": {"activeDeadlineSeconds": 1}}) == nil {
+		return
+	}
+	if r.client.Discard(ctx, r.identity, job.Summary()) == nil {
+		r.noteVanished(job.UID)
+		return
+	}
+	e.details = append(e.details, "the Job will still start once the cause is fixed; the step may neither patch nor delete it")
 }
 
 var errJobOver = errors.New("the Job has ended")
@@ -97,11 +122,11 @@ func (r *run) describeCommand(job resource.Object, report shim.Report, e *ending
 		if report.Script != "" {
 			exited += " in " + report.Script
 		}
-		stream := report.Stderr
-		if len(stream) == 0 {
-			stream = report.Stdout
+		e.reason, e.summary, e.culprits = step.ReasonCommandFailed, exited, nil
+		e.details = tail.Quote(r.log.Clean(cmp.Or(string(report.Stderr), string(report.Stdout))))
+		if r.job.HasSecretScript() {
+			e.details = []string{"its output is withheld here, because it may quote a script from a Secret; see the output stderr"}
 		}
-		e.reason, e.summary, e.details, e.culprits = step.ReasonCommandFailed, exited, r.lastLines(stream), nil
 	case e.reason == step.ReasonConditionMet:
 		e.reason, e.summary = step.ReasonCompleted, exited
 	}
@@ -111,16 +136,6 @@ func (r *run) describeCommand(job resource.Object, report shim.Report, e *ending
 		r.log.Warnf("%s: %s", job.Ref, note)
 		e.details = append(e.details, note)
 	}
-}
-
-func (r *run) lastLines(stream []byte) []string {
-	const most, widest = 10, 200
-	lines := slices.Collect(strings.Lines(r.log.Clean(strings.ToValidUTF8(string(stream), "?"))))
-	lines = lines[max(0, len(lines)-most):]
-	for i, line := range lines {
-		lines[i] = fmt.Sprintf("| %.*s", widest, strings.TrimRight(line, "\r\n"))
-	}
-	return lines
 }
 
 // readReport reads the trailer of the Job's last pod, or if the Job is complete, of its last good one. started
@@ -146,7 +161,7 @@ func (r *run) readReport(ctx context.Context, job resource.Object, complete bool
 	if last.JSON == "" {
 		return report, started, errors.New("the main container did not run to an end")
 	}
-	log, err := r.client.LogTail(ctx, last.Ref, r.job.Main, shim.TrailerLines(r.job.OutputLimit))
+	log, err := r.client.LogTail(ctx, last.Ref, r.job.Main, shim.TrailerLines, shim.TrailerBytes)
 	if err == nil {
 		report, err = shim.ReadTrailer(log, jobs.NonceOf(last))
 	}

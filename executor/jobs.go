@@ -2,10 +2,7 @@ package executor
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/kubestep/kubestep/internal/jobs"
@@ -33,7 +30,7 @@ func (r *run) marker() string {
 	if r.job == nil {
 		return ""
 	}
-	return shim.Marker(jobs.Nonce(r.identity))
+	return shim.Marker
 }
 
 func (r *run) runJobs(ctx context.Context) ending {
@@ -52,17 +49,22 @@ func (r *run) runJobs(ctx context.Context) ending {
 			break
 		}
 		mu.Lock()
-		mayStart := failed == 0
+		mayStart := failed == 0 && !j.aim.Earlier
 		mu.Unlock()
 		running.Go(func() {
 			defer func() { <-slots }()
 			// After a failure no Job is started, but one that an earlier run started is still awaited.
 			if !mayStart {
-				if _, started, _ := r.client.FindOwn(ctx, r.identity, j.target.RefFor(r.identity, 0)); !started {
+				_, started, err := r.client.FindOwn(ctx, r.identity, j.target.RefFor(r.identity, 0))
+				if err != nil {
+					j.outcome = new(r.failure(ctx, err))
+				} else if !started {
 					return
 				}
 			}
-			j.outcome = new(r.runJob(ctx, j))
+			if j.outcome == nil {
+				j.outcome = new(r.runJob(ctx, j))
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			if done++; !j.outcome.succeeded() {
@@ -79,104 +81,9 @@ func (r *run) runJobs(ctx context.Context) ending {
 		return r.mergeJobs(ctx, all)
 	}
 	if all[0].report != nil {
-		all[0].outcome.given = jobs.Outputs(*all[0].report)
+		all[0].outcome.given = r.job.Outputs(*all[0].report)
 	}
 	return *all[0].outcome
-}
-
-// resolveJobs builds and checks every Job before the first is created.
-func (r *run) resolveJobs(ctx context.Context) ([]*jobRun, error) {
-	namespace := r.namespace
-	if own := r.job.Base.Object().GetNamespace(); own != "" {
-		namespace = own
-	}
-	pods := resource.Query{Ref: resource.Ref{Kind: resource.Pods, Namespace: namespace}, Selector: r.job.ForEachPod}
-	if err := r.confine(pods.Ref); err != nil {
-		return nil, err
-	}
-	image, err := r.shimImage(ctx)
-	if err != nil {
-		return nil, err
-	}
-	owner, err := r.owner(ctx)
-	if err != nil {
-		return nil, err
-	}
-	aims, err := r.aims(ctx, pods)
-	if err != nil {
-		return nil, err
-	}
-	var all []*jobRun
-	for _, aim := range aims {
-		action := r.jobAction(r.job.Build(r.identity, image, aim))
-		targets, err := r.resolve(ctx, action, owner)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, &jobRun{aim: aim, action: action, target: targets[0]})
-	}
-	return all, nil
-}
-
-func (r *run) aims(ctx context.Context, pods resource.Query) ([]jobs.Aim, error) {
-	if r.job.ForEachPod == "" {
-		// This list is empty. It shows that the step may read pods before a command runs whose result it could not get.
-		pods.FieldSelector = "metadata.name=-"
-	}
-	found, err := r.client.List(ctx, pods)
-	switch {
-	case err != nil:
-		return nil, err
-	case r.job.Service != "":
-		service := resource.Ref{Kind: resource.Services, Namespace: pods.Namespace, Name: r.job.Service}
-		if _, err = r.client.Read(ctx, service); resource.Code(err) == 404 {
-			err = end(step.ReasonNoMatch, "%s does not exist", service)
-		}
-		return []jobs.Aim{{Host: service.Name + "." + service.Namespace + ".svc"}}, err
-	case r.job.ForEachPod == "":
-		return []jobs.Aim{{}}, nil
-	}
-	var aims []jobs.Aim
-	for _, pod := range found.Objects {
-		phase, address := pod.Get("status.phase").Str, pod.Get("status.podIP").Str
-		switch {
-		case pod.Deleting() || phase == "Succeeded" || phase == "Failed" || jobs.NonceOf(pod) != "":
-		case address == "":
-			return nil, end(step.ReasonNoMatch, "%s matches %s but has no address yet; wait for it first", pod.Ref, pods.Selector)
-		default:
-			aims = append(aims, jobs.Aim{Pod: strings.Clone(pod.Name), Host: strings.Clone(address)})
-		}
-	}
-	if len(aims) == 0 {
-		return nil, end(step.ReasonNoMatch, "forEachPod: there are no running %s", pods)
-	}
-	return aims, nil
-}
-
-// shimImage falls back to the container of the step's own pod that runs kubestep.
-func (r *run) shimImage(ctx context.Context) (string, error) {
-	const advice = "a job step needs a kubestep image to copy its shim from; set --shim-image or KUBESTEP_SHIM_IMAGE"
-	if r.config.ShimImage != "" {
-		return r.config.ShimImage, nil
-	}
-	if r.config.Pod.Name == "" {
-		return "", errors.New(advice + ", or run in a pod that sets POD_NAME")
-	}
-	pod, err := r.homeClient().Read(ctx, r.podRef())
-	if err != nil {
-		return "", fmt.Errorf("%s, or let the step read its own pod: %w", advice, err)
-	}
-	images := pod.Get("spec.[initContainers,containers].@flatten.#.image").Array()
-	var named []string
-	for _, image := range images {
-		if strings.Contains(image.Str, "kubestep") || len(images) == 1 {
-			named = append(named, image.Str)
-		}
-	}
-	if slices.Sort(named); len(slices.Compact(named)) != 1 {
-		return "", fmt.Errorf("%s; it is not clear which container of %s is kubestep", advice, pod.Ref)
-	}
-	return named[0], nil
 }
 
 // mergeJobs gives the verdict of a fan-out: that of its first failure, if there is one.
@@ -184,7 +91,12 @@ func (r *run) mergeJobs(ctx context.Context, all []*jobRun) ending {
 	merged := ending{reason: step.ReasonCompleted, asList: true}
 	reports := map[string]shim.Report{}
 	var failed, skipped []string
+	total := len(all)
 	for _, j := range all {
+		if j.outcome == nil && j.aim.Earlier {
+			total--
+			continue
+		}
 		if j.outcome == nil {
 			skipped = append(skipped, j.aim.Pod)
 			continue
@@ -203,17 +115,20 @@ func (r *run) mergeJobs(ctx context.Context, all []*jobRun) ending {
 			merged.details = append([]string{"pod " + j.aim.Pod + ": " + j.outcome.summary}, j.outcome.details...)
 		}
 	}
-	merged.summary = fmt.Sprintf("%d/%d Jobs succeeded", len(all)-len(failed)-len(skipped), len(all))
+	merged.summary = fmt.Sprintf("%d/%d Jobs succeeded", total-len(failed)-len(skipped), total)
 	if failed != nil {
 		merged.summary += "; failed for " + someOf(failed)
 	}
 	if skipped != nil {
 		merged.summary += "; not started for " + someOf(skipped)
 	}
-	if skipped != nil && failed == nil {
+	if (skipped != nil || ctx.Err() != nil && total < len(all)) && failed == nil {
 		stopped := interruption(ctx, "starting Jobs: "+merged.summary)
 		merged.reason, merged.signal, merged.summary = stopped.reason, stopped.signal, stopped.summary
 	}
-	merged.given = jobs.OutputsByPod(reports)
+	if total == 0 && ctx.Err() == nil {
+		return *end(step.ReasonNoMatch, "forEachPod: no running pod matches %s", r.job.ForEachPod)
+	}
+	merged.given = r.job.OutputsByPod(reports)
 	return merged
 }

@@ -75,6 +75,9 @@ func (r *run) checkResource(spec step.Resource, reader *resource.Reader) (err er
 	if r.action, err = resource.NewAction(&spec, r.kubectl, reader); err != nil {
 		return err
 	}
+	if r.action.HasExports {
+		r.log.Warnf("the manifest is an export from a cluster, so its uid, resourceVersion and status are ignored")
+	}
 	r.rules.TrustStale = spec.StaleStatus == step.StaleTrust
 	if r.rules.Success, err = condition.ParseSuccess(spec.SuccessCondition); err != nil {
 		return fmt.Errorf("successCondition: %w", err)
@@ -101,7 +104,7 @@ func (r *run) warnAboutWait() {
 	switch {
 	case r.rules.Success != nil:
 	case r.rules.Failure != nil:
-		r.log.Warnf("a failure condition alone is checked once; add a success condition to wait")
+		r.log.Warnf("a failure condition alone is checked once, on the first status that is not stale; add a success condition to wait")
 	case r.options.Logs:
 		r.log.Warnf("without a success condition nothing is awaited, so logs shows only what is there now; try ready()")
 	}

@@ -18,18 +18,18 @@ func (r *run) runResource(ctx context.Context) ending {
 	}
 	var all, chosen []resource.Snapshot
 	asList := false
-	for i, target := range targets {
-		snapshot, err := r.perform(ctx, r.action, target)
+	for i := 0; i < len(targets) && err == nil; i++ {
+		var snapshot resource.Snapshot
+		snapshot, err = r.perform(ctx, r.action, targets[i])
 		if all = append(all, snapshot); awaited[i] {
-			chosen, asList = append(chosen, snapshot), len(chosen) > 0 || target.IsCollection()
-		}
-		if err != nil {
-			return r.failure(ctx, err)
+			chosen, asList = append(chosen, snapshot), len(chosen) > 0 || targets[i].IsCollection()
 		}
 	}
 
 	e := ending{reason: step.ReasonCompleted, summary: summarize(all)}
 	switch {
+	case err != nil:
+		e = r.failure(ctx, err)
 	case r.action.IsDryRun():
 		e.reason, e.summary = step.ReasonDryRun, e.summary+" (dry run)"
 	case r.action.Verb == step.Delete:

@@ -144,7 +144,9 @@ func (r *run) replay() (step.Result, bool) {
 	}
 	dir := outputs.Dir(r.config.OutputsDir)
 	old, err := dir.Read()
-	triesAgain := r.options.IfExists == step.IfExistsRecreateIfFailed && old.Phase != step.Succeeded
+	// After a refusal that made nothing, the user has likely fixed the cause. Only a patch can do harm twice.
+	triesAgain := r.options.IfExists == step.IfExistsRecreateIfFailed && old.Phase != step.Succeeded ||
+		old.Reason == step.ReasonRefused && len(old.Objects) == 0 && r.spec.Action != step.Patch
 	if err == nil && old.Identity == r.identity && old.Checks == r.checks && old.Reason != step.ReasonCancelled && !triesAgain {
 		r.log.Infof("this step has run already; repeating its result from %s (remove %s there to run it again)", dir, outputs.ResultName)
 		return old, true
@@ -165,11 +167,11 @@ func (r *run) record(objects ...resource.Object) {
 	}
 }
 
-// appeared notes an object that the wait found, in place of any note of its absence.
+// appeared notes an object that the wait found, in place of any note of an earlier holder of its name.
 func (r *run) appeared(object resource.Object) {
 	r.mu.Lock()
 	r.touched = slices.DeleteFunc(r.touched, func(o resource.Object) bool {
-		return o.Outcome == step.OutcomeAbsent && o.Name == object.Name && o.String() == object.String()
+		return o.Name == object.Name && o.String() == object.String()
 	})
 	r.mu.Unlock()
 	r.record(object)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/kubestep/kubestep/internal/jobs"
 	"github.com/kubestep/kubestep/internal/resource"
 	"github.com/kubestep/kubestep/internal/shim"
+	"github.com/kubestep/kubestep/internal/tail"
 	"github.com/kubestep/kubestep/job"
 	"github.com/kubestep/kubestep/step"
 )
@@ -26,6 +28,7 @@ type session struct {
 	changed chan struct{}
 	// stoppedCommand says that the session's failure, not the command's own, decided the command's exit code.
 	stoppedCommand bool
+	copiedOut      bool
 
 	mu  sync.Mutex
 	pod resource.Change
@@ -163,16 +166,14 @@ func (s *session) hook(ctx context.Context, name string, hook func(context.Conte
 }
 
 func (s *session) main(ctx context.Context, remote *shim.Remote) error {
-	released, err := remote.Released(ctx)
-	if err == nil && !released {
-		err = s.prepareMain(ctx, remote)
-	}
+	err := s.prepareMain(ctx, remote)
 	if err == nil {
 		err = s.hook(ctx, "Main", s.hooks.Main, remote)
 	}
 	if err != nil {
 		return err
 	}
+	s.copiedOut = true
 	for _, entry := range s.job.CopyOut { // also after a failed command, whose report is often the point
 		if copyErr := remote.CopyOut(ctx, entry.From, entry.To); copyErr != nil {
 			s.log.Warnf("copyOut of %s failed: %s", entry.From, copyErr)
@@ -182,11 +183,18 @@ func (s *session) main(ctx context.Context, remote *shim.Remote) error {
 	return err
 }
 
+// prepareMain does nothing twice, however often the step restarts.
 func (s *session) prepareMain(ctx context.Context, remote *shim.Remote) error {
-	for _, entry := range s.job.CopyIn {
-		if err := remote.CopyIn(ctx, entry.From, entry.To); err != nil {
-			return end(step.ReasonCommandNotRun, "copyIn of %s failed: %s", entry.From, err)
+	err := remote.CopyInOnce(ctx, func() error {
+		for _, entry := range s.job.CopyIn {
+			if err := remote.CopyIn(ctx, entry.From, entry.To); err != nil {
+				return end(step.ReasonCommandNotRun, "copyIn of %s failed: %s", entry.From, err)
+			}
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	for i, argv := range s.job.Prepare {
 		status, stdout, stderr, err := remote.Exec(ctx, fmt.Sprint("prepare-", i), argv)
@@ -198,12 +206,23 @@ func (s *session) prepareMain(ctx context.Context, remote *shim.Remote) error {
 			return end(step.ReasonCommandNotRun, "prepare[%d] could not run: %s", i, status.NotRun)
 		case status.Code != 0:
 			failed := end(step.ReasonCommandFailed, "prepare[%d] exited with code %d", i, status.Code)
-			failed.details = s.lastLines(output)
+			failed.details = tail.Quote(s.log.Clean(string(output)))
 			return failed
 		case s.options.Logs:
 			for line := range strings.Lines(string(output)) {
 				s.log.Infof("[prepare %d] %s", i, strings.TrimSuffix(line, "\n"))
 			}
+		}
+	}
+	return nil
+}
+
+// missedCopyOut is for a step that re-attached after the pod had ended. The files count as there only if an
+// earlier run saw the pod out, and they still exist.
+func (s *session) missedCopyOut(report *shim.Report) error {
+	for _, entry := range s.job.CopyOut {
+		if _, err := os.Stat(entry.To); !s.copiedOut && report != nil && (err != nil || !report.Attended) {
+			return end(step.ReasonOutputFailed, "the command has run, but its pod had ended before copyOut could fetch %s", entry.From)
 		}
 	}
 	return nil

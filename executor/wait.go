@@ -37,6 +37,7 @@ type waiter struct {
 	mu        sync.Mutex
 	entries   []*entry
 	byUID     map[string]*entry
+	leaving   map[string]bool // the UIDs of objects that do not count
 	met       int
 	missing   int // named objects that have yet to appear
 	verdict   *ending
@@ -44,18 +45,10 @@ type waiter struct {
 	observers []*resource.Observer
 }
 
-// entry is the latest version of one object, and what it means.
-type entry struct {
-	resource.Object
-	verdict condition.Verdict
-	lines   int
-	logged  time.Time
-}
-
 func (r *run) await(ctx context.Context, snapshots []resource.Snapshot, options waitOptions) ending {
 	following, stop := context.WithCancel(ctx)
 	defer stop()
-	w := &waiter{run: r, waitOptions: options, ctx: following, decided: make(chan struct{}), byUID: map[string]*entry{}}
+	w := &waiter{run: r, waitOptions: options, ctx: following, decided: make(chan struct{}), byUID: map[string]*entry{}, leaving: map[string]bool{}}
 	pending := w.begin(snapshots)
 	if r.options.Logs || options.onPod != nil {
 		w.observe()
@@ -75,6 +68,8 @@ func (r *run) await(ctx context.Context, snapshots []resource.Snapshot, options 
 	followers.Wait()
 	w.stopObserving()
 
+	w.mu.Lock() // a timer may still come
+	defer w.mu.Unlock()
 	if w.verdict == nil {
 		w.verdict = w.interrupted(ctx, errors.Join(interruptions...))
 	}
@@ -91,11 +86,12 @@ func (w *waiter) begin(snapshots []resource.Snapshot) (pending []resource.Snapsh
 	var absent []string
 	for _, snapshot := range snapshots {
 		for _, object := range snapshot.Objects {
-			if object.JSON == "" {
+			if object.JSON != "" {
+				w.apply(snapshot.Query, resource.Change{Object: object})
+			}
+			if snapshot.Query.Name != "" && w.byUID[object.UID] == nil {
 				w.missing++
 				absent = append(absent, object.String())
-			} else {
-				w.apply(snapshot.Query, resource.Change{Object: object})
 			}
 		}
 		if len(snapshot.Objects) != 1 || !w.isSettled(snapshot.Query, snapshot.Objects[0].UID) {
@@ -129,7 +125,9 @@ func (w *waiter) isSettled(query resource.Query, uid string) bool {
 }
 
 func (w *waiter) follow(from resource.Snapshot) error {
-	absent := from.Query.Name != "" && from.Objects[0].JSON == ""
+	w.mu.Lock()
+	absent := from.Query.Name != "" && w.byUID[from.Objects[0].UID] == nil
+	w.mu.Unlock()
 	err := w.client.Follow(w.ctx, from, time.Duration(w.options.Poll), func(changes []resource.Change) (stop bool) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -137,11 +135,13 @@ func (w *waiter) follow(from resource.Snapshot) error {
 			if w.verdict != nil || stop { // a name's later holder is not this step's object
 				break
 			}
+			if w.apply(from.Query, change); w.leaving[change.UID] {
+				continue
+			}
 			if absent {
 				absent = false
 				w.missing--
 			}
-			w.apply(from.Query, change)
 			stop = from.Query.Name != "" && change.Gone || w.isSettled(from.Query, change.UID)
 		}
 		w.decideIfAllMet()
@@ -154,77 +154,6 @@ func (w *waiter) follow(from resource.Snapshot) error {
 		w.decide(&failure)
 	}
 	return err
-}
-
-// apply judges one version. The final state of a deleted object is judged before the deletion is.
-func (w *waiter) apply(query resource.Query, change resource.Change) {
-	e := w.byUID[change.UID]
-	if e == nil {
-		if query.Name == "" && change.Deleting() && !condition.Finished(change.JSON) {
-			return // it was on its way out before the step saw it, like the old pod of a rollout
-		}
-		e = w.admit(change.Object)
-	}
-	before := e.verdict
-	change.Outcome = e.Outcome
-	verdict, err := w.rules.Judge(change.JSON, change.Kind.HasStatus())
-	e.Object, e.verdict = change.Object, verdict
-	if before.State == condition.Met {
-		w.met--
-	}
-	if verdict.State == condition.Met {
-		w.met++
-	}
-	if change.Gone {
-		w.noteVanished(change.UID)
-	}
-	// Having been ready is not enough for an object that went away while the step waited for others.
-	lasting := verdict.State == condition.Met && (before.State != condition.Met || condition.Finished(change.JSON))
-	switch {
-	case err != nil:
-		w.decide(end(step.ReasonOutputFailed, "%s: %s", e.Ref, err))
-	case verdict.State == condition.Failed:
-		w.decide(e.ending(verdict.Reason, verdict.Summary))
-	case change.Gone && !lasting && query.Name == "":
-		w.decide(e.ending(step.ReasonDeleted, "it was deleted, or stopped matching the selector, during the wait"))
-	case change.Gone && !lasting:
-		w.decide(e.ending(step.ReasonDeleted, "it was deleted during the wait"))
-	case verdict.Summary != before.Summary:
-		w.report(e)
-	}
-}
-
-func (w *waiter) admit(object resource.Object) *entry {
-	if object.Outcome == "" {
-		object.Outcome = step.OutcomeFound
-		w.appeared(object)
-	}
-	e := &entry{Object: object}
-	w.entries, w.byUID[object.UID] = append(w.entries, e), e
-	if w.observing {
-		w.startObserver(object)
-	}
-	return e
-}
-
-func (e *entry) ending(reason step.Reason, why string) *ending {
-	return &ending{reason: reason, summary: e.String() + ": " + why, details: e.verdict.Details, culprits: []resource.Object{e.Object}}
-}
-
-// report logs a change, but only now and then for an object that never stops changing.
-func (w *waiter) report(e *entry) {
-	const freeLines, thenEvery = 30, 5 * time.Second
-	line := e.String() + ": " + e.verdict.Summary
-	if !w.silent && (e.verdict.State != condition.Met || len(w.entries) > 1) {
-		w.progress(w.met, len(w.entries)+w.missing, line)
-	}
-	if e.verdict.State == condition.Met && (e.lines == 0 || len(w.entries) == 1) {
-		return // the result says it
-	}
-	if e.lines++; e.lines <= freeLines || time.Since(e.logged) > thenEvery {
-		e.logged = time.Now()
-		w.log.Infof("%s", line)
-	}
 }
 
 func (w *waiter) decide(verdict *ending) {

@@ -57,6 +57,7 @@ type Copy struct {
 
 // Finally is the finalizer container.
 type Finally struct {
-	Image   string   `json:"image,omitempty" help:"The image. Unset: the main container's."`
-	Command []string `json:"command" help:"The program and its arguments."`
+	Image     string                       `json:"image,omitempty" help:"The image. Unset: the main container's."`
+	Command   []string                     `json:"command" help:"The program and its arguments."`
+	Resources *corev1.ResourceRequirements `json:"resources,omitempty" help:"Requests and limits, as in a container."`
 }

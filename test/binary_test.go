@@ -42,7 +42,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	e := newEnv(t)
 	order := []string{
 		"cmd/kubestep", "internal/argo", "executor", "internal/jobs", "job", "internal/shim", "internal/outputs", "internal/resource",
-		"internal/condition", "internal/flags", "step", "internal/document", "internal/jq", "internal/redact",
+		"internal/condition", "internal/flags", "step", "internal/document", "internal/jq", "internal/redact", "internal/tail",
 	}
 	for i, name := range order {
 		imports := e.goCommand("list", "-f", `{{join .Imports "\n"}}`, "./"+name) + "\n"

@@ -86,6 +86,7 @@ func TestStaleStatusGivesNoVerdict(t *testing.T) {
 
 	e.start("", "get", "widget", "cache", "--success", "ready()", "--timeout", "1s").exits(4, "the status is stale", "staleStatus: trust")
 	e.start("", "get", "widget", "cache", "--success", "ready()", "--stale-status", "trust").exits(0)
+	e.start("", "get", "widget", "cache", "--wait-for-creation").exits(0)
 
 	e.setStatus("cache", "{observedGeneration: 2}")
 	p.exits(0).gives("seen", "2")

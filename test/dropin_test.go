@@ -38,11 +38,18 @@ func (e *env) argoTemplate(resource, others string) string {
 
 func manifestField(manifest string) string { return fmt.Sprintf("manifest: %q", manifest) }
 
+// workflowUID makes a Workflow to own things. The label keeps a real controller away from it.
+func (e *env) workflowUID() string {
+	if !e.get("workflows", "wf").Exists() {
+		e.post("workflows", "{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: wf, labels: {workflows.argoproj.io/completed: 'true'}}, spec: {}}")
+	}
+	return e.get("workflows", "wf").Get("metadata.uid").Str
+}
+
 // argoVars returns the variables that Argo's controller gives the main container, as NAME=VALUE.
 func (e *env) argoVars() []string {
-	workflow := e.post("workflows", "{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: wf, labels: {workflows.argoproj.io/completed: 'true'}}, spec: {}}")
 	return []string{
-		"ARGO_POD_NAME=main", "ARGO_NODE_ID=node", "ARGO_WORKFLOW_NAME=wf", "ARGO_WORKFLOW_UID=" + workflow.Get("metadata.uid").Str,
+		"ARGO_POD_NAME=main", "ARGO_NODE_ID=node", "ARGO_WORKFLOW_NAME=wf", "ARGO_WORKFLOW_UID=" + e.workflowUID(),
 		"ARGO_DEADLINE=0001-01-01T00:00:00Z", "ARGO_INSTANCE_ID=blue",
 	}
 }
@@ -224,4 +231,23 @@ func TestLayeredImageHandsOtherCommandsToArgo(t *testing.T) {
 	layered := e.with("PATH=" + e.dir + ":" + filepath.Dir(stock))
 	e.equal("init", layered.exec("", ours, "init", "--loglevel", "info").exits(9).stdout.String(), "stock: init --loglevel info as "+stock+"\n")
 	layered.exec("", ours, "resource", "get").exits(64).logs("for pods that Argo starts")
+}
+
+// Without Argo, the examples' templates can still run one by one, under the examples' Role.
+func TestArgoExamplesTemplatesRunUnderTheirRole(t *testing.T) {
+	e := podEnv(t)
+	e.apply(e.example("argo/rbac.yaml"))
+	e = e.as("workflow")
+	vars := e.argoVars()
+	run := func(file, name, job string) *process {
+		template := gjson.Get(e.toJSON(e.example(file)), `spec.templates.#(name=="`+name+`")`)
+		return e.dropIn(template.Get("resource.action").Str, strings.ReplaceAll(template.Raw, "{{inputs.parameters.job}}", job), vars...)
+	}
+	output := func() string { return e.get("workflowtaskresults", "node").Get("outputs.parameters.0.value").Str }
+	run("argo/dag.yaml", "migrate", "").exits(0)
+	run("argo/dag.yaml", "record", output()).exits(0)
+	e.equal("the recorded Job", output(), e.only("jobs"))
+
+	run("argo/child-workflow.yaml", "child", "").logs("waiting").signal(syscall.SIGTERM).exits(64)
+	e.equal("Workflows after a stop", e.names("workflows"), []string{"wf"})
 }

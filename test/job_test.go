@@ -44,6 +44,10 @@ func TestJobStepTellsAFailedCommandFromOneThatCouldNotRun(t *testing.T) {
 	e.equal("outputs of a command that never ran", len(missing.result.Outputs.Parameters), 0)
 	noKey.exits(3, `secret "absent" not found`).because(step.ReasonCommandNotRun)
 	badImage.exits(3, "InvalidImageName")
+	// It must not start later, when someone makes the Secret.
+	e.eventually("the Job's end", func() bool {
+		return e.get("jobs", noKey.result.Objects[0].Name).Get(`status.conditions.#(type=="Failed").status`).Str == "True"
+	})
 }
 
 func TestJobStepReportsAPullOrSchedulingProblemAtOnce(t *testing.T) {
@@ -134,12 +138,15 @@ job:
   ` + last)
 	}
 	good, stops := run("service: db", ""), run("", "- inline: exit 4\n  - inline: echo never")
+	e.patch("secrets", "db", "stringData: {broken: canary-789 --login}")
+	quoted := run("", "- secretKeyRef: {name: db, key: broken}")
 	noKey, noObject := run("", "- secretKeyRef: {name: db, key: four}"), run("", "- configMapKeyRef: {name: none, key: k}")
 
 	run("service: absent", "").exits(1, "Service "+e.ns+"/absent does not exist").did()
 	run("forEachPod: app=none", "").exits(1, "no running pods", "app=none").because(step.ReasonNoMatch)
 	good.exits(0).gives("stdout", "one 10 db."+e.ns+".svc\ntwo\nthree\n")
 	stops.exits(1, "code 4 in scripts[3] (inline)").gives("stdout", "one 10 \ntwo\nthree\n")
+	e.lacks("the result of a script that the shell quotes", quoted.exits(1, "withheld").stdout.String()+quoted.stderr.String(), "canary")
 	noKey.exits(3, "scripts[3] (key four of Secret db) does not exist")
 	noObject.exits(3, "key k of ConfigMap none")
 	e.lacks("the log of a Job with a missing key", e.kubectl("", "logs", "job/"+noKey.result.Objects[0].Name), "one 10")
@@ -191,14 +198,21 @@ func TestFanOutIsBoundedAndRunsNothingTwice(t *testing.T) {
 func TestFanOutAwaitsEveryStartedJobAndStartsNoMore(t *testing.T) {
 	e := podEnv(t)
 	e.targets(3)
-	p := e.shell(`case $KUBESTEP_TARGET_POD in *-0) exit 2;; esac; until [ -f /tmp/go ]; do sleep 0.2; done`,
-		"--for-each-pod", "app=db", "--parallelism", "2", "--name", "fixed").logs("1/3: pod")
+	run := func(parallelism string) *process {
+		return e.shell(`case $KUBESTEP_TARGET_POD in *-0) exit 2;; esac; until [ -f /tmp/go ]; do sleep 0.2; done`,
+			"--for-each-pod", "app=db", "--parallelism", parallelism, "--name", "fixed", "--step-id", "x")
+	}
+	p := run("2").logs("1/3: pod")
 	e.eventually("the slow Job's release", func() bool {
 		_, err := admin.Kubectl("", "-n", e.ns, "exec", e.get("pods", "").Get(`items.#(status.phase=="Running")#|#(metadata.name%"fixed*").metadata.name`).Str, "--", "touch", "/tmp/go")
 		return err == nil || !p.isRunning()
 	})
 	p.exits(1, "1/3 Jobs succeeded; failed for long", "not started for long").because(step.ReasonCommandFailed)
 	e.equal("the exit codes", gjson.Get(p.output("exitCode"), "@values").Raw, "[2,0]")
+
+	// A restart still knows of the failure when its target is gone.
+	e.delete("pods", strings.Repeat("long", 15)+"-0")
+	run("1").exits(1, "1/3 Jobs succeeded")
 }
 
 func TestJobStepKeepsItsAttempts(t *testing.T) {
@@ -222,4 +236,12 @@ func TestJobStepPassesTheRestrictedStandard(t *testing.T) {
 	e.step(`{job: {timeout: 2m, manifest: {apiVersion: batch/v1, kind: Job, spec: {template: {spec: {containers: [{
   name: c, image: "busybox:1.37", command: [id, -u], securityContext: {runAsUser: 1234, runAsNonRoot: true, readOnlyRootFilesystem: true,
   allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}}]}}}}, prepare: [["true"]]}}`).exits(0).gives("stdout", "1234\n")
+}
+
+func TestSideContainerRunsOnceAndOrphansAreReaped(t *testing.T) {
+	e := podEnv(t)
+	p := e.step(`{job: {logs: true, manifest: {apiVersion: batch/v1, kind: Job, spec: {template: {spec: {containers: [
+  {name: main, image: "busybox:1.37", command: [sh, -c, "(sleep 0.1 &); sleep 4; while ps -o stat | grep -q Z; do sleep 1; done"]},
+  {name: side, image: "busybox:1.37", command: [sh, -c, "echo seeding; exit 1"]}]}}}}}}`).exits(0)
+	e.equal("runs of the side container", strings.Count(strings.Join(p.logOf("side"), " "), "seeding"), 1)
 }

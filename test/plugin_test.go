@@ -23,7 +23,7 @@ type agent struct {
 
 func (e *env) plugin(args ...string) *agent {
 	p := e.exec("", kubestep, append([]string{"plugin", "--port=0", "--token-file", e.write("token", "the-token\n")}, args...)...).logs("listening on")
-	return &agent{process: p, address: regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(p.stderr.String()), workflow: "uid-1"}
+	return &agent{process: p, address: regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(p.stderr.String()), workflow: e.workflowUID()}
 }
 
 func (a *agent) send(token, body string) (int, gjson.Result) {
@@ -90,11 +90,16 @@ func TestPluginRunsEachStepOnceOverRestarts(t *testing.T) {
 	e.equal("the repeated answer", a.ask(body).Get("node").Raw, node.Raw)
 	e.equal("Widgets after the repeat", e.names("widgets"), []string(nil))
 
+	a.kill()
+	a = e.plugin()
+	e.equal("the answer of a restarted plugin", a.finish(body, "Succeeded").Raw, node.Raw)
+	e.equal("Widgets after the restart", e.names("widgets"), []string(nil))
+
 	a.ask(waitingStep("b", ""))
 	a.workflow = "uid-2"
 	a.ask(waitingStep("b", ""))
 	e.eventually("one Widget for each workflow", func() bool { return len(e.names("widgets")) == 2 })
-	e.equal("discoveries by two processes", requests.Count(func(r proxy.Request) bool { return r.URL.Path == "/apis/test.kubestep.io/v1" }), 2)
+	e.equal("discoveries by three processes", requests.Count(func(r proxy.Request) bool { return r.URL.Path == "/apis/test.kubestep.io/v1" }), 3)
 }
 
 func TestPluginGuards(t *testing.T) {
@@ -164,7 +169,7 @@ func TestPluginRunsAJobStep(t *testing.T) {
 // The pod is shaped as Argo's agent pod, from the container in the installed ConfigMap.
 func TestInstalledPluginServesInAnAgentPod(t *testing.T) {
 	e := podEnv(t)
-	e.apply(e.kubectl("", "kustomize", "../examples/argo-plugin"))
+	e.installPlugin()
 	container, err := yaml.YAMLToJSON([]byte(e.get("configmaps", "kubestep-executor-plugin").Get(`data.sidecar\.container`).Str))
 	e.must(err)
 	mounted := strings.Replace(string(container), "{", `{"volumeMounts": [{"name": "argo", "mountPath": "/var/run/argo", "readOnly": true},

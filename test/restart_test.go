@@ -119,6 +119,11 @@ func TestResultIsReplayedAfterCleanup(t *testing.T) {
 	e.setStatus(e.only("widgets"), "{phase: Done}")
 	p.exits(0)
 	e.equal("creates", creates(), 3)
+
+	// Nor is a refusal that made nothing, so that its advice can be followed.
+	e.post("widgets", widget("name: taken"))
+	e.act("create", widget("name: taken"), "--outputs-dir", "out").exits(3, "ifExists")
+	e.act("create", widget("name: taken"), "--outputs-dir", "out", "--if-exists", "adopt").exits(0)
 }
 
 func TestRecreateIfFailedKeepsABoundedHistory(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -77,20 +78,6 @@ func TestGatedPodEndsWhenItsExecutorHasDied(t *testing.T) {
 	e.equal("the finalizer's log", e.podLog(pod, "kubestep-finally"), "finalized after init\n")
 }
 
-func TestRestartedSessionRepeatsNoCommand(t *testing.T) {
-	e := podEnv(t)
-	const text = wholeJob + `
-  stepId: x
-  prepare: [[sh, -c, "echo prepared >> /v/trail"]]
-  command: [sh, -c, "echo started; until [ -f /v/go ]; do sleep 0.2; done; echo main >> /v/trail"]
-  copyOut: [{from: /v/trail, to: trail}]`
-	e.step(text, "--logs").logs("started").kill()
-	p := e.step(text).logs("reattached")
-	e.kubectl("", "exec", e.only("pods"), "--", "touch", "/v/go")
-	p.exits(0)
-	e.equal("the trail", e.read("trail"), "init\nprepared\nmain\n")
-}
-
 func TestCopyNeedsNothingInTheImage(t *testing.T) {
 	e := podEnv(t)
 	e.write("in/deep/a.txt", "\x00\xffbytes")
@@ -161,4 +148,38 @@ func TestFailedHookKeepsTheCommandFromRunning(t *testing.T) {
 			e.lacks("the main container's log", e.podLog(e.only("pods"), "work"), "main\n")
 		})
 	}
+}
+
+func TestRestartedSessionRepeatsNothing(t *testing.T) {
+	e := podEnv(t)
+	e.write("conf", "template\n")
+	const text = wholeJob + `
+  stepId: x
+  gateTimeout: 1m
+  copyIn: [{from: conf, to: /v/trail}]
+  prepare:
+  - [sed, -i, s/template/real/, /v/trail]
+  - [sh, -c, "touch /v/in; until [ -f /v/go ]; do sleep 0.2; done; echo prepared >> /v/trail"]
+  copyOut: [{from: /v/trail, to: trail}]`
+	first := e.step(text)
+	pod := e.only("pods")
+	e.eventually("the second command", func() bool {
+		_, err := admin.Kubectl("", "-n", e.ns, "exec", pod, "--", "ls", "/v/in")
+		return err == nil
+	})
+	first.kill()
+	p := e.step(text).logs("reattached")
+	e.kubectl("", "exec", pod, "--", "touch", "/v/go")
+	p.exits(0)
+	e.equal("the trail", e.read("trail"), "real\nprepared\nmain\n")
+
+	// After the pod's end, only files that are there count as copied.
+	e.step(text).exits(0)
+	e.must(os.Remove(filepath.Join(e.dir, "trail")))
+	e.step(text).exits(3, "had ended before copyOut")
+}
+
+func TestFailedInitContainerIsNamedWithTheFinalizerThatCouldNotRun(t *testing.T) {
+	podEnv(t).step(strings.Replace(wholeJob, "echo init | tee -a /v/trail", "echo no lock; exit 1", 1)).
+		exits(3, "container setup exited with code 1", "| no lock", "finally did not run").because(step.ReasonCommandNotRun)
 }

@@ -173,7 +173,8 @@ func TestPatchOfACustomResourceWithNoStrategy(t *testing.T) {
 		return e.start("", append([]string{"patch", "widget", "w1", "-p", body, "--output-param", "spec={.spec}"}, args...)...)
 	}
 	patch("{spec: {colour: red}}").exits(0).gives("spec", `{"colour":"red","size":1}`)
-	patch("{spec: {parts: [a]}}").exits(5, "holds the list spec.parts", "merge to replace the list whole")
+	patch("{spec: {parts: [a]}}").exits(5, "holds the list or directive spec.parts", "merge to replace a list whole")
+	patch(`{spec: {$patch: replace}}`).exits(5, "spec.$patch")
 	patch("{spec: {size: 2}}", "--type", "strategic").exits(3, "set mergeStrategy")
 	patch("{spec: {parts: [a]}}", "--type", "merge", "--dry-run").exits(0).gives("spec", `{"colour":"red","parts":["a"],"size":1}`)
 	e.equal("the spec", e.get("widgets", "w1").Get("spec").Raw, `{"colour":"red","size":1}`)
@@ -237,18 +238,19 @@ func TestBadStepChangesNothing(t *testing.T) {
 		return "resource:\n  action: create\n  manifest: |\n    " + good + "\n    ---\n    " + second
 	}
 	for text, says := range map[string]string{
-		create("  sucessCondition: a"):                                             `line 4: resource: unknown field "sucessCondition"; did you mean "successCondition"?`,
-		create("timeout: 1m"):                                                      `line 4: the step: unknown field "timeout"; it belongs under resource or under job`,
-		create("  successCondition: a == b c"):                                     "successCondition: position 8:",
-		create("  failureCondition: status.list[0] > 1"):                           "position 12: conditions use gjson paths, not JSONPath; write status.list.0",
-		create("  flags: [--prune]"):                                               "unknown flag --prune",
-		create("  flags: [--server-side]"):                                         "--server-side does not apply to create",
-		create("  flags: [-f, 'https://example.org/a']"):                           "not URLs",
-		create("  flags: ['--output-param=a=jq:.a | (']"):                          `output "a": jqFilter: position 7`,
-		create("  flags: ['--output-param=a={.a}{.b[}']"):                          `output "a": jsonPath: position 5`,
-		create("  flags: ['--output-param=result.json=.a']"):                       "is not result.json",
-		documents("{apiVersion: v1, metadata: {name: b}}"):                         "manifest: line 6: kind is missing",
-		documents("a: b: c"):                                                       "manifest: line 6: mapping values are not allowed",
+		create("  sucessCondition: a"):                       `line 4: resource: unknown field "sucessCondition"; did you mean "successCondition"?`,
+		create("timeout: 1m"):                                `line 4: the step: unknown field "timeout"; it belongs under resource or under job`,
+		create("  successCondition: a == b c"):               "successCondition: position 8:",
+		create("  failureCondition: status.list[0] > 1"):     "position 12: conditions use gjson paths, not JSONPath; write status.list.0",
+		create("  flags: [--prune]"):                         "unknown flag --prune",
+		create("  flags: [--server-side]"):                   "--server-side does not apply to create",
+		create("  flags: [-f, 'https://example.org/a']"):     "not URLs",
+		create("  flags: ['--output-param=a=jq:.a | (']"):    `output "a": jqFilter: position 7`,
+		create("  flags: ['--output-param=a={.a}{.b[}']"):    `output "a": jsonPath: position 5`,
+		create("  flags: ['--output-param=result.json=.a']"): "is not result.json",
+		documents("{apiVersion: v1, metadata: {name: b}}"):   "manifest: line 6: kind is missing",
+		documents(good):      "line 6: ConfigMap " + e.ns + "/good is in the manifest twice",
+		documents("a: b: c"): "manifest: line 6: mapping values are not allowed",
 		documents("{apiVersion: v1, kind: Configmap, metadata: {name: b}}"):        `line 6: the cluster has no kind Configmap in v1; did you mean "ConfigMap"?`,
 		documents("{apiVersion: v1, kind: ConfigMap, metadata: {name: ../b}}"):     `metadata.name "../b" is not valid`,
 		documents(configMap("name: b, labels: {replicas: 3}", "")):                 "the value of replicas must be text",
@@ -262,4 +264,17 @@ func TestBadStepChangesNothing(t *testing.T) {
 	e.start("", "create", "--no-such-flag", "--outputs-dir", "out").exits(5, "unknown flag --no-such-flag")
 	e.contains("result.json", e.read("out/result.json"), `"exitCode": 5`)
 	e.equal("writes", requests.Count(func(r proxy.Request) bool { return r.Method != http.MethodGet }), 0)
+}
+
+func TestCommandLineFlagsNeverBecomeWordsOrValues(t *testing.T) {
+	e := newEnv(t)
+	e.post("configmaps", configMap("name: c", ""))
+	e.step("{resource: {action: delete, flags: [--, cm, c]}}", "--dry-run=server").exits(0).because(step.ReasonDryRun)
+	e.step("{resource: {action: patch, manifest: 'data: {a: b}', flags: [cm, c, --field-manager]}}", "--dry-run=server").exits(5, "needs an argument")
+	e.equal("the ConfigMap", e.get("configmaps", "c").Get("[metadata.name,data]").Raw, `["c"]`)
+}
+
+func TestReviewNeedsNoName(t *testing.T) {
+	newEnv(t).limitedTo().act("create", "{apiVersion: authorization.k8s.io/v1, kind: SelfSubjectAccessReview, spec: {resourceAttributes: {verb: get, resource: secrets}}}",
+		"--output-param", "allowed=.status.allowed", "--cleanup", "always").exits(0).gives("allowed", "false")
 }

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
 	"github.com/kubestep/kubestep/step"
 	"github.com/kubestep/kubestep/test/internal/proxy"
 )
@@ -169,8 +171,9 @@ func TestPermanent500IsTriedOnlyAFewTimes(t *testing.T) {
 
 func TestDeletedPodEndsTheWait(t *testing.T) {
 	e := podEnv(t)
-	p := e.act("create", `{apiVersion: v1, kind: Pod, metadata: {name: napper}, spec: {terminationGracePeriodSeconds: 1, containers: [{name: c, image: "busybox:1.37"}]}}`,
-		"--success", "status.phase == Succeeded").logs(`"Running"`)
+	p := e.act("create", `{apiVersion: v1, kind: Pod, metadata: {name: napper}, spec: {restartPolicy: Never,
+  containers: [{name: c, image: "busybox:1.37", command: [sh, -c, "trap 'exit 0' TERM; echo up; sleep 1000 & wait"]}]}}`,
+		"--success", "status.phase == Succeeded", "--logs").logs("] up") // it exits with 0 when it is stopped
 	e.delete("pods", "napper")
 	p.exits(1, "it was deleted").because(step.ReasonDeleted)
 	e.lacks("the message", p.result.Message, "left behind")
@@ -216,4 +219,44 @@ func TestWaitRidesOutAKilledAPIServer(t *testing.T) {
 		e.setStatus(fmt.Sprint("w", i), "{phase: Done}")
 		p.exits(0)
 	}
+}
+
+func TestObjectOnItsWayOutDecidesNothing(t *testing.T) {
+	e := newEnv(t)
+	for _, words := range [][]string{{"widgets", "-l", "app=web"}, {"widget", "w"}} {
+		e.post("widgets", widget("name: w, labels: {app: web}, finalizers: [example.org/hold]"))
+		e.delete("widgets", "w")
+		p := e.start("", append(append([]string{"get"}, words...), done, "--wait-for-creation", "--output-param", "uid={..uid}")...).logs("to appear")
+		e.setStatus("w", "{phase: Done, finishedAt: now}")
+		e.patch("widgets", "w", "metadata: {finalizers: null}")
+		uid := e.post("widgets", widget("name: w, labels: {app: web}")).Get("metadata.uid").Str
+		e.setStatus("w", "{phase: Done}")
+		p.exits(0).gives("uid", uid)
+		e.delete("widgets", "w")
+	}
+}
+
+func TestRollbackIsNotFailedByTheRolloutBeforeIt(t *testing.T) {
+	e := podEnv(t)
+	roll := func(image, spec string) *process {
+		manifest := deployment("", spec, `{name: c, image: "`+image+`"}`)
+		manifest = strings.NewReplacer("paused: true, replicas: 0,", "", "spec: {containers", "spec: {terminationGracePeriodSeconds: 0, containers").Replace(manifest)
+		return e.act("apply", manifest, "--success", "ready()")
+	}
+	roll(busyboxImage, "").exits(0)
+	roll("localhost:1/missing:1", "progressDeadlineSeconds: 3,").exits(1, "Progress deadline exceeded")
+	// A change that moves nothing fails in the end.
+	roll("localhost:1/missing:1", "progressDeadlineSeconds: 4,").logs("the failure of the last one").exits(1, "Progress deadline exceeded")
+	roll(busyboxImage, "").exits(0)
+}
+
+func TestHangingCredentialPluginDoesNotOutlastTheTimeout(t *testing.T) {
+	e, requests := newEnv(t).through(nil)
+	config := requests.Config()
+	// It hangs for as long as the test's folder exists, with its output closed so that the test need not wait for it.
+	config.BearerToken, config.ExecProvider = "", &clientcmdapi.ExecConfig{
+		APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
+		Command: "/bin/sh", Args: []string{"-c", `exec 2>&-; while [ -d "$0" ]; do /bin/sleep 1; done`, e.dir},
+	}
+	e.using(config).start("", "get", "cm", "c", "--timeout", "1s").exits(4)
 }

@@ -16,6 +16,8 @@ import (
 
 	"github.com/kubestep/kubestep/executor"
 	"github.com/kubestep/kubestep/internal/argo"
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/resource"
 )
 
 func newPlugin() *cobra.Command {
@@ -39,6 +41,9 @@ func newPlugin() *cobra.Command {
 			}
 			if plugin.Token == "" || plugin.MaxRuns < 1 {
 				return errors.New("the plugin needs a --token-file that is not empty, and a --max-runs of at least 1")
+			}
+			if plugin.Cluster, err = resource.Connect(nil, flags.Connection{}); err != nil {
+				return err
 			}
 			listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
 			if err != nil {

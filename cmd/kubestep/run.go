@@ -60,10 +60,8 @@ func (s *stepSource) load(stdin io.Reader, args, entries []string) (loaded step.
 	default:
 		loaded, err = step.Load(args[0], inputs)
 	}
-	if loaded.Resource != nil {
-		loaded.Resource.Flags = append(loaded.Resource.Flags, entries...)
-	} else if loaded.Job != nil {
-		loaded.Job.Flags = append(loaded.Job.Flags, entries...)
+	if err == nil {
+		_, err = flags.Override(loaded, entries...)
 	}
 	return loaded, err
 }

@@ -4,7 +4,7 @@ metadata: {name: kubestep}
 spec:
   description: Runs a kubestep step, and gives its outputs as one JSON step result.
   params:
-  - {name: step, type: string, description: The text of a step file.}
+  - {name: step, type: string, description: "The text of a step file. As in any argument, $$ gives one $."}
   - name: args
     type: array
     default: []

@@ -4,7 +4,7 @@ metadata: {name: kubestep}
 spec:
   description: Runs a kubestep step, and gives its outputs as one JSON result.
   params:
-  - {name: step, type: string, description: The text of a step file.}
+  - {name: step, type: string, description: "The text of a step file. As in any argument, $$ gives one $."}
   - {name: args, type: array, default: [], description: "Flags for kubestep run, such as --input NAME=VALUE."}
   - {name: image, type: string, default: "localhost/kubestep:dev"}
   results:

@@ -21,13 +21,14 @@ import (
 	"github.com/kubestep/kubestep/internal/jobs"
 	"github.com/kubestep/kubestep/internal/outputs"
 	"github.com/kubestep/kubestep/internal/redact"
+	"github.com/kubestep/kubestep/internal/resource"
 	"github.com/kubestep/kubestep/step"
 )
 
 const (
 	maxBody = 4 << 20
 	// maxKept bounds the finished results, which are never dropped: forgetting one would run its step again.
-	maxKept      = 256 << 20
+	maxKept      = 64 << 20
 	keptOverhead = 512
 	// quickAnswer is how long a first request waits, so that a short step needs no second one.
 	quickAnswer = 200 * time.Millisecond
@@ -39,7 +40,9 @@ const (
 type Plugin struct {
 	// Executor must have a Sandbox.
 	Executor *executor.Executor
-	Token    string
+	// Cluster is the executor's, for the plugin's own notes.
+	Cluster *resource.Cluster
+	Token   string
 	// MaxRuns bounds the steps that run at once. Others are answered as Pending.
 	MaxRuns int
 	Log     logrus.FieldLogger
@@ -154,7 +157,7 @@ func (p *Plugin) start(key [sha256.Size]byte, request *pluginRequest) (run *plug
 		run = &pluginRun{waiting: make(chan struct{}), done: make(chan struct{})}
 		p.runs[key] = run
 		p.active++
-		go p.execute(run, request)
+		go p.execute(run, key, request)
 	}
 	p.mu.Unlock()
 	if run != nil {
@@ -168,33 +171,31 @@ func (p *Plugin) start(key [sha256.Size]byte, request *pluginRequest) (run *plug
 }
 
 // execute answers only after the cleanup, because Argo deletes this pod as soon as the workflow is complete.
-func (p *Plugin) execute(run *pluginRun, request *pluginRequest) {
-	workflow := request.Workflow.Metadata
-	s, id, err := request.step()
-	log := p.Log.WithField("step", cmp.Or(id, request.Template.Name))
+func (p *Plugin) execute(run *pluginRun, key [sha256.Size]byte, request *pluginRequest) {
+	s, options, err := request.step()
+	log := p.Log.WithField("step", cmp.Or(options.StepID, request.Template.Name))
+	workflow, quiet := request.Workflow.Metadata, redact.NewLog(log)
+	var memory *memo
 	exec := p.Executor.With(func(config *executor.Config) {
-		config.Log, config.Namespace = log, cmp.Or(workflow.Namespace, config.Namespace, config.Pod.Namespace)
-		config.OnProgress = func(progress executor.Progress) {
-			if progress.Total > 1 {
-				progress.Message = fmt.Sprintf("%d/%d: %s", progress.Done, progress.Total, progress.Message)
-			}
-			if run.message.Swap(&progress.Message) == nil {
-				close(run.waiting)
-			}
-		}
+		config.Log, config.OnProgress = log, run.noteProgress
+		config.Namespace = cmp.Or(workflow.Namespace, config.Namespace, config.Pod.Namespace)
 		if workflow.UID != "" {
 			config.Owner = workflowOwner(config.Namespace, workflow.Name, workflow.UID)
 		}
+		if err == nil && options.Cleanup != "" && options.Cleanup != step.CleanupNever && config.Owner != nil {
+			memory = &memo{client: p.Cluster.Client(quiet), log: quiet, key: key, owner: *config.Owner}
+			config.OnPublished = func(result step.Result) { memory.save(p.Lifetime, result) }
+		}
 	})
-	var result step.Result
+	result, remembered := memory.load(p.Lifetime)
 	if err != nil {
 		result = exec.Reject(p.Lifetime, err)
-	} else {
+	} else if !remembered {
 		result = exec.Run(p.Lifetime, s)
 	}
 	log.Infof("%s: %s", result.Phase, result.Message)
 
-	node := pluginNode{Phase: result.Phase, Message: outputs.Shorten(result.Message, 4096), Outputs: request.Template.answer(result, redact.NewLog(log))}
+	node := pluginNode{Phase: result.Phase, Message: outputs.Shorten(result.Message, 4096), Outputs: request.Template.answer(result, quiet)}
 	if s.Job != nil && node.Outputs != nil && node.Outputs.Parameters[0].Name == jobs.Stdout {
 		node.Outputs.Result = (*string)(node.Outputs.Parameters[0].Value)
 	}
@@ -207,29 +208,28 @@ func (p *Plugin) execute(run *pluginRun, request *pluginRequest) {
 	close(run.done)
 }
 
+func (r *pluginRun) noteProgress(progress executor.Progress) {
+	if progress.Total > 1 {
+		progress.Message = fmt.Sprintf("%d/%d: %s", progress.Done, progress.Total, progress.Message)
+	}
+	if r.message.Swap(&progress.Message) == nil {
+		close(r.waiting)
+	}
+}
+
 // step scopes the stepId by the workflow, so that two workflows never share an object.
-func (r *pluginRequest) step() (s step.Step, id string, err error) {
+func (r *pluginRequest) step() (s step.Step, options step.Options, err error) {
 	if s, err = step.Parse(r.Template.Plugin["kubestep"], nil); err != nil {
-		return s, "", fmt.Errorf("plugin.kubestep: %w", err)
+		return s, options, fmt.Errorf("plugin.kubestep: %w", err)
 	}
 	s.Name = cmp.Or(s.Name, r.Template.Name)
 	s.Outputs.Parameters = append(s.Outputs.Parameters, r.Template.declared()...)
-	var entries *[]string
-	switch {
-	case s.Resource != nil:
-		spec := *s.Resource
-		_, err = flags.Apply(spec.Action, spec.Flags, &spec)
-		id, entries = spec.StepID, &s.Resource.Flags
-	case s.Job != nil:
-		spec := *s.Job
-		_, err = flags.Apply(flags.Job, spec.Flags, &spec)
-		id, entries = spec.StepID, &s.Job.Flags
-	default:
-		return s, "", nil // the executor says what is missing
+	if options, err = flags.Override(s); err != nil {
+		return s, options, err
 	}
-	if err == nil && id == "" {
-		err = errors.New(`stepId is required, because Argo sends a plugin no node ID; write stepId: "{{node.name}}"`)
+	if options.StepID == "" {
+		return s, options, errors.New(`stepId is required, because Argo sends a plugin no node ID; write stepId: "{{node.name}}"`)
 	}
-	*entries = append(*entries, "--step-id="+cmp.Or(r.Workflow.Metadata.UID, r.Workflow.Metadata.Name)+"/"+id)
-	return s, id, err
+	_, err = flags.Override(s, "--step-id="+cmp.Or(r.Workflow.Metadata.UID, r.Workflow.Metadata.Name)+"/"+options.StepID)
+	return s, options, err
 }

@@ -41,17 +41,23 @@ type ownerReference struct {
 	UID        string `json:"uid"`
 }
 
+func referenceTo(owner executor.Owner) ownerReference {
+	return ownerReference{owner.APIVersion, owner.Kind, owner.Name, owner.UID}
+}
+
+type metadata struct {
+	Name            string            `json:"name,omitempty"`
+	Labels          map[string]string `json:"labels,omitempty"`
+	OwnerReferences []ownerReference  `json:"ownerReferences,omitempty"`
+}
+
 // taskResultJSON serves as the object and as a merge patch.
 type taskResultJSON struct {
-	APIVersion string `json:"apiVersion,omitempty"`
-	Kind       string `json:"kind,omitempty"`
-	Metadata   struct {
-		Name            string            `json:"name,omitempty"`
-		Labels          map[string]string `json:"labels,omitempty"`
-		OwnerReferences []ownerReference  `json:"ownerReferences,omitempty"`
-	} `json:"metadata"`
-	Outputs  *argoOutputs `json:"outputs,omitempty"`
-	Progress string       `json:"progress,omitempty"`
+	APIVersion string       `json:"apiVersion,omitempty"`
+	Kind       string       `json:"kind,omitempty"`
+	Metadata   metadata     `json:"metadata"`
+	Outputs    *argoOutputs `json:"outputs,omitempty"`
+	Progress   string       `json:"progress,omitempty"`
 }
 
 func (r *taskResult) ref() resource.Ref {
@@ -80,8 +86,8 @@ func (r *taskResult) upsert(ctx context.Context, patch taskResultJSON) error {
 		}
 	}
 	owner := ownerReference{"v1", "Pod", r.pod.Name, r.pod.UID}
-	if w := r.workflow; w != nil {
-		owner = ownerReference{w.APIVersion, w.Kind, w.Name, w.UID}
+	if r.workflow != nil {
+		owner = referenceTo(*r.workflow)
 	}
 	object := patch
 	object.APIVersion, object.Kind, object.Metadata.Name = apiVersion, ref.Kind.Name, ref.Name

@@ -1,6 +1,7 @@
 package condition
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,13 @@ func (o *object) readiness() (State, string) {
 		return o.customReadiness(group)
 	case o.is("v1", "Service") && o.get("spec.type").Str == "LoadBalancer" && o.inStatus("loadBalancer.ingress.#").Int() == 0:
 		return Waiting, "a LoadBalancer with no address"
+	case o.is("autoscaling/v1", "Scale"):
+		return Waiting, "a Scale, which says nothing of readiness; drop --subresource"
+	case o.is("v1", "ReplicationController"), o.is("apps/v1", "StatefulSet"):
+		// kstatus has no rule for the first, and passes the second unseen if its strategy is OnDelete.
+		if ready, wanted := o.inStatus("readyReplicas").Int(), o.get("spec.replicas").Int(); ready < wanted {
+			return Waiting, fmt.Sprintf("Ready: %d/%d", ready, wanted)
+		}
 	}
 	return o.builtInReadiness()
 }
@@ -40,7 +48,7 @@ func isBuiltIn(group string) bool {
 
 func (o *object) jobReadiness() (State, string) {
 	if failed := o.condition("Failed"); failed.isTrue() {
-		return Failed, join(failed.reason, failed.message)
+		return Failed, cmp.Or(join(failed.reason, failed.message), "the Job gives no reason")
 	}
 	switch {
 	case o.condition("Complete").isTrue():
@@ -57,6 +65,8 @@ func (o *object) jobReadiness() (State, string) {
 // podReadiness keeps waiting through crash loops and scheduling delays, which can pass.
 func (o *object) podReadiness() (State, string) {
 	switch phase := o.inStatus("phase").Str; {
+	case phase == "Succeeded" && o.get("spec.restartPolicy").Str == "Always":
+		return Failed, "it was meant to keep running, and was stopped"
 	case phase == "Succeeded":
 		return Met, "phase Succeeded"
 	case phase == "Failed":

@@ -30,7 +30,7 @@ type node interface {
 type evaluation struct {
 	*object
 	terms  []Term
-	failed string // why ready() fails the step
+	failed *string // why ready() fails the step
 	err    error
 }
 
@@ -117,7 +117,7 @@ type readyTerm struct{}
 func (readyTerm) holds(e *evaluation) bool {
 	state, why := e.readiness()
 	if state == Failed {
-		e.failed = why
+		e.failed = &why
 	}
 	return e.record("ready()", why, state == Met)
 }

@@ -43,7 +43,7 @@ type Verdict struct {
 // one, every write raises the generation, and observedGeneration never catches up. The error is for a jq
 // program that passed its limits.
 func (r Rules) Judge(json string, hasStatus bool) (Verdict, error) {
-	o := &object{json: json, checkAge: hasStatus && !r.TrustStale}
+	o := &object{json: json, checkAge: hasStatus && !r.TrustStale && !r.Empty()}
 	failure, success := &evaluation{object: o}, &evaluation{object: o}
 	failed := r.Failure != nil && r.Failure.root.holds(failure)
 	met := r.Success == nil || r.Success.root.holds(success)
@@ -60,8 +60,8 @@ func (r Rules) Judge(json string, hasStatus bool) (Verdict, error) {
 			observed.Int(), o.get("metadata.generation").Int())
 	case failed:
 		verdict.State, verdict.Reason, verdict.Summary = Failed, step.ReasonFailureConditionMet, "the failure condition held: "+failure.list(true)
-	case success.failed != "":
-		verdict.State, verdict.Reason, verdict.Summary = Failed, step.ReasonWorkloadFailed, "failed: "+success.failed
+	case success.failed != nil:
+		verdict.State, verdict.Reason, verdict.Summary = Failed, step.ReasonWorkloadFailed, "failed: "+*success.failed
 	case !met:
 		verdict.Summary = "waiting for " + success.list(false)
 	case r.Success == nil:

@@ -59,8 +59,15 @@ func Fields(node *yaml.Node) ([]Field, error) {
 type Converter struct {
 	Inputs Inputs
 	// Warnings collects what is legal but likely a mistake.
-	Warnings []string
-	filled   int
+	Warnings   []string
+	filled     int
+	undeclared string
+}
+
+// TakeUndeclared returns the name of a placeholder that was left as it is since the last call, or "".
+func (c *Converter) TakeUndeclared() (name string) {
+	name, c.undeclared = c.undeclared, ""
+	return name
 }
 
 // Value converts node into maps, slices, strings, booleans, int64, float64 and nil.
@@ -114,12 +121,13 @@ func (c *Converter) mapping(node *yaml.Node) (map[string]any, error) {
 
 // text converts a scalar in which placeholders are always text.
 func (c *Converter) text(node *yaml.Node) (any, error) {
-	if len(c.Inputs) == 0 || len(Uses(node.Value)) == 0 {
+	uses := Uses(node.Value)
+	if len(uses) == 0 {
 		return scalar(node)
 	}
-	for _, use := range Uses(node.Value) {
+	for _, use := range uses {
 		if _, declared := c.Inputs[use.Name]; !declared {
-			c.warn(node, "the input %q is not declared, so its placeholder stays as it is", use.Name)
+			c.undeclared = use.Name
 		}
 	}
 	text, err := c.Inputs.Fill(node.Value)

@@ -66,6 +66,27 @@ func Apply[T step.Resource | step.Job](action step.Action, entries []string, tar
 	return *kubectl, nil
 }
 
+// Override adds entries that win over the step's own flags, and returns the options that held before. It parses
+// those first, so that none can take a new entry for its value, or make it a word.
+func Override(s step.Step, entries ...string) (before step.Options, err error) {
+	var own *[]string
+	switch {
+	case s.Resource != nil:
+		spec := *s.Resource
+		_, err = Apply(spec.Action, spec.Flags, &spec)
+		before, own = spec.Options, &s.Resource.Flags
+	case s.Job != nil:
+		spec := *s.Job
+		_, err = Apply(Job, spec.Flags, &spec)
+		before, own = spec.Options, &s.Job.Flags
+	default:
+		return before, errors.New("a step needs one of resource and job")
+	}
+	end := slices.Index(append(slices.Clone(*own), "--"), "--")
+	*own = slices.Insert(*own, end, entries...)
+	return before, err
+}
+
 // checkFields gives a step that was built in Go the checks that a step file gets when it is read.
 func checkFields[T step.Resource | step.Job](action step.Action, target *T) error {
 	fields := reflect.ValueOf(target).Elem()

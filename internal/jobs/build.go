@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -16,20 +17,32 @@ import (
 )
 
 const (
-	nonceKey      = "kubestep.io/trailer"
+	stepLabel     = "kubestep.io/step"
+	targetPod     = "KUBESTEP_TARGET_POD"
 	shimName      = "kubestep"
 	scriptsName   = "kubestep-scripts"
 	scriptsFolder = "/" + scriptsName
 )
 
 // Aim is what one Job works on. It is empty for a step with neither service nor forEachPod.
-type Aim struct{ Pod, Host string }
+type Aim struct {
+	Pod, Host string
+	// Earlier marks a pod that matches no more, for which an earlier run of the step started a Job.
+	Earlier bool
+}
 
-// Nonce marks the trailers of the step with this identity.
-func Nonce(identity string) string { return identity[:8] }
+// Selector chooses the pods of the step with this identity.
+func Selector(identity string) string { return stepLabel + "=" + identity }
+
+// TargetOf is the Pod of the Aim that a job step's pod has.
+func TargetOf(pod resource.Object) string {
+	return pod.Get(`spec.containers.0.env.#(name=="` + targetPod + `").value`).Str
+}
 
 // NonceOf is the nonce of a job step's pod, which for an adopted Job is another step's. It is empty for other pods.
-func NonceOf(pod resource.Object) string { return pod.Annotation(nonceKey) }
+func NonceOf(pod resource.Object) string {
+	return pod.Get("metadata.labels." + gjson.Escape(stepLabel)).Str
+}
 
 // Build returns the Job for one aim.
 func (p *Plan) Build(identity, shimImage string, aim Aim) resource.Document {
@@ -44,7 +57,9 @@ func (p *Plan) Build(identity, shimImage string, aim Aim) resource.Document {
 		}
 		// As a native sidecar, it is stopped by the kubelet when the main command ends, whatever its image.
 		container["restartPolicy"] = "Always"
-		sides = append(sides, container)
+		if sides = append(sides, container); len(argvOf(container)) > 0 {
+			wrap(container, shim.Spec{Side: true})
+		}
 	}
 	pod["containers"] = []any{main}
 	inits, _ := pod["initContainers"].([]any)
@@ -60,7 +75,7 @@ func (p *Plan) Build(identity, shimImage string, aim Aim) resource.Document {
 		wrap(containers(pod, "containers")[1], shim.Spec{Gate: gate, After: p.Main})
 	}
 	wrap(main, shim.Spec{
-		Nonce: Nonce(identity), OutputLimit: p.OutputLimit, SuccessCodes: p.SuccessExitCodes, Gate: gate,
+		Nonce: identity, OutputLimit: p.OutputLimit, SuccessCodes: p.SuccessExitCodes, Gate: gate,
 		Scripts: p.mountScripts(job, main),
 	})
 	add(pod, "volumes", corev1.Volume{Name: shimName, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
@@ -70,9 +85,8 @@ func (p *Plan) Build(identity, shimImage string, aim Aim) resource.Document {
 			wrap(container, shim.Spec{Gate: gate})
 		}
 	}
-	for key, value := range map[string]string{"kubectl.kubernetes.io/default-container": p.Main, nonceKey: Nonce(identity)} {
-		resource.SetEntry(job.Object, key, value, "spec", "template", "metadata", "annotations")
-	}
+	resource.SetEntry(job.Object, "kubectl.kubernetes.io/default-container", p.Main, "spec", "template", "metadata", "annotations")
+	resource.SetEntry(job.Object, stepLabel, identity, "spec", "template", "metadata", "labels")
 	return resource.Document{Value: job.Object, Place: p.Base.Place}
 }
 
@@ -104,7 +118,7 @@ func (p *Plan) aim(job *unstructured.Unstructured, main map[string]any, aim Aim)
 		add(main, "env", corev1.EnvVar{Name: "KUBESTEP_TARGET_HOST", Value: aim.Host})
 	}
 	if aim.Pod != "" {
-		add(main, "env", corev1.EnvVar{Name: "KUBESTEP_TARGET_POD", Value: aim.Pod})
+		add(main, "env", corev1.EnvVar{Name: targetPod, Value: aim.Pod})
 		// The hash keeps names apart, however much of a long one is cut.
 		name := namePart(cmp.Or(job.GetName(), job.GetGenerateName()), 22) + "-" + namePart(aim.Pod, 23)
 		name += fmt.Sprintf("-%.5x", sha256.Sum256([]byte(job.GetName()+"/"+aim.Pod)))
@@ -120,10 +134,13 @@ func (p *Plan) aim(job *unstructured.Unstructured, main map[string]any, aim Aim)
 // finalizer sees what the main container sees.
 func (p *Plan) finalizer(main map[string]any) map[string]any {
 	container := map[string]any{"name": Finalizer, "command": literally(p.Finally.Command)}
-	for _, field := range []string{"image", "env", "envFrom", "volumeMounts", "securityContext"} {
+	for _, field := range []string{"image", "imagePullPolicy", "env", "envFrom", "volumeMounts", "securityContext"} {
 		if value, set := main[field]; set {
 			container[field] = value
 		}
+	}
+	if p.Finally.Resources != nil {
+		container["resources"] = toJSON(p.Finally.Resources)
 	}
 	if p.Finally.Image != "" {
 		container["image"] = p.Finally.Image

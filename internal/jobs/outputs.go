@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -30,11 +31,16 @@ func Overflow(report shim.Report) string {
 	return strings.Join(streams, ",")
 }
 
+// HasSecretScript says that standard error may hold a Secret's value: interpreters quote the line that fails.
+func (p *Plan) HasSecretScript() bool {
+	return slices.ContainsFunc(p.Scripts, func(s step.Script) bool { return s.SecretKeyRef != nil })
+}
+
 // Outputs returns the outputs of one command.
-func Outputs(report shim.Report) []step.Parameter {
+func (p *Plan) Outputs(report shim.Report) []step.Parameter {
 	parameters := []step.Parameter{
 		{Name: Stdout, Value: string(text(report.Stdout, report.StdoutSize))},
-		{Name: Stderr, Value: string(text(report.Stderr, report.StderrSize))},
+		{Name: Stderr, Value: string(text(report.Stderr, report.StderrSize)), Secret: p.HasSecretScript()},
 		{Name: ExitCode, Value: strconv.Itoa(report.Code)},
 	}
 	if overflow := Overflow(report); overflow != "" {
@@ -54,10 +60,10 @@ func text(kept []byte, size int64) []byte {
 }
 
 // OutputsByPod returns the same outputs, each as a JSON object keyed by pod name.
-func OutputsByPod(reports map[string]shim.Report) []step.Parameter {
+func (p *Plan) OutputsByPod(reports map[string]shim.Report) []step.Parameter {
 	byName := map[string]map[string]any{Stdout: {}, Stderr: {}, ExitCode: {}, Truncated: {}}
 	for pod, report := range reports {
-		for _, parameter := range Outputs(report) {
+		for _, parameter := range p.Outputs(report) {
 			if byName[parameter.Name][pod] = parameter.Value; !utf8.ValidString(parameter.Value) {
 				byName[parameter.Name][pod] = map[string][]byte{"base64": []byte(parameter.Value)}
 			}
@@ -67,7 +73,7 @@ func OutputsByPod(reports map[string]shim.Report) []step.Parameter {
 	var parameters []step.Parameter
 	for _, name := range []string{Stdout, Stderr, ExitCode, Truncated} {
 		if name != Truncated || len(byName[name]) > 0 {
-			parameters = append(parameters, step.Parameter{Name: name, Value: outputs.JSON(byName[name], "")})
+			parameters = append(parameters, step.Parameter{Name: name, Value: outputs.JSON(byName[name], ""), Secret: name == Stderr && p.HasSecretScript()})
 		}
 	}
 	return parameters

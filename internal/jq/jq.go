@@ -16,10 +16,10 @@ import (
 // MaxLength bounds the text of any expression: jq, JSONPath or a condition.
 const MaxLength = 16 << 10
 
-const (
-	maxTime      = 5 * time.Second
-	maxHeapGrown = 256 << 20
-)
+// MaxTime bounds one evaluation of any expression.
+const MaxTime = 5 * time.Second
+
+const maxHeapGrown = 256 << 20
 
 // ErrLimit marks a program that was stopped, as opposed to one that failed on its input.
 var ErrLimit = errors.New("past the limit")
@@ -105,12 +105,12 @@ func watchdog(ctx context.Context, stop context.CancelCauseFunc) {
 		metrics.Read(sample)
 		return sample[0].Value.Uint64()
 	}
-	start, deadline := heap(), time.Now().Add(maxTime)
+	start, deadline := heap(), time.Now().Add(MaxTime)
 	for ctx.Err() == nil {
 		time.Sleep(5 * time.Millisecond)
 		switch {
 		case time.Now().After(deadline):
-			stop(fmt.Errorf("jq ran %w of %s", ErrLimit, maxTime))
+			stop(fmt.Errorf("jq ran %w of %s", ErrLimit, MaxTime))
 		case heap() > start+maxHeapGrown:
 			stop(fmt.Errorf("jq's memory grew %w of %d MiB", ErrLimit, maxHeapGrown>>20))
 		}

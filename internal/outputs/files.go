@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/kubestep/kubestep/step"
 )
@@ -80,9 +81,19 @@ func writeAtomically(path, content string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return fmt.Errorf("could not write %s: %w", path, err)
 	}
+	err := replaceFile(path, content)
+	// A file that is mounted by itself can be written but not replaced.
+	mounted := errors.Is(err, syscall.EBUSY) || errors.Is(err, syscall.EROFS) || errors.Is(err, fs.ErrPermission)
+	if err != nil && (!mounted || os.WriteFile(path, []byte(content), 0o644) != nil) {
+		return fmt.Errorf("could not write %s: %w", path, err)
+	}
+	return nil
+}
+
+func replaceFile(path, content string) error {
 	temporary, err := os.CreateTemp(filepath.Dir(path), "..kubestep-") // no output's name starts with ".."
 	if err != nil {
-		return fmt.Errorf("could not write %s: %w", path, err)
+		return err
 	}
 	_, err = temporary.WriteString(content)
 	if err = errors.Join(err, temporary.Close(), os.Chmod(temporary.Name(), 0o644)); err == nil {
@@ -90,7 +101,6 @@ func writeAtomically(path, content string) error {
 	}
 	if err != nil {
 		_ = os.Remove(temporary.Name())
-		return fmt.Errorf("could not write %s: %w", path, err)
 	}
-	return nil
+	return err
 }

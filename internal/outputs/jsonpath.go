@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"time"
 
 	"k8s.io/client-go/util/jsonpath"
 
@@ -70,7 +71,25 @@ func failingAction(text string) int {
 	return start
 }
 
-func (j jsonPath) evaluate(from *snapshot) (value string, missing bool, err error) {
+// evaluate abandons a template that takes too long, since the evaluator cannot be stopped.
+func (j jsonPath) evaluate(from *snapshot) (string, bool, error) {
+	var value string
+	var missing bool
+	failed := make(chan error, 1)
+	go func() {
+		var err error
+		value, missing, err = j.run(from)
+		failed <- err
+	}()
+	select {
+	case err := <-failed:
+		return value, missing, err
+	case <-time.After(jq.MaxTime):
+		return "", false, fmt.Errorf("the jsonPath ran past the limit of %s", jq.MaxTime)
+	}
+}
+
+func (j jsonPath) run(from *snapshot) (value string, missing bool, err error) {
 	defer func() { // the evaluator panics on some templates and data, such as a null inside a filter
 		if cause := recover(); cause != nil {
 			value, missing, err = "", false, fmt.Errorf("the jsonPath does not fit the object: %v", cause)

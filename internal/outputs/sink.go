@@ -29,7 +29,11 @@ func (e *TooLargeError) Error() string {
 		return text
 	}
 	largest := slices.MaxFunc(e.Parameters, func(a, b step.Parameter) int { return len(a.Value) - len(b.Value) })
-	return fmt.Sprintf("%s; the largest output is %q, with %d bytes; select less, or use --outputs-dir", text, largest.Name, len(largest.Value))
+	advice := "select less"
+	if largest.Name == "stdout" || largest.Name == "stderr" {
+		advice = "keep less with outputLimit"
+	}
+	return fmt.Sprintf("%s; the largest output is %q, with %d bytes; %s, or use --outputs-dir", text, largest.Name, len(largest.Value), advice)
 }
 
 // Audience decides which outputs a sink that others can read may show.

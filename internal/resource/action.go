@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubestep/kubestep/internal/flags"
 	"github.com/kubestep/kubestep/step"
@@ -34,6 +35,8 @@ type Action struct {
 	NeedsOrigin bool
 	// AllowAbsent makes get return a missing object as absent.
 	AllowAbsent bool
+	// HasExports says that Check took the server's own fields out of some document.
+	HasExports bool
 
 	words []word
 }
@@ -144,8 +147,8 @@ func (a *Action) checkFlags() error {
 		return fmt.Errorf("--field-selector: %w", err)
 	}
 	switch {
-	case checkSegment(a.Namespace) != nil:
-		return fmt.Errorf("--namespace: %w", checkSegment(a.Namespace))
+	case a.Namespace != "" && len(validation.IsDNS1123Label(a.Namespace)) > 0:
+		return fmt.Errorf("--namespace: %q is not a valid namespace", a.Namespace)
 	case a.ForceConflicts && !a.ServerSide:
 		return errors.New("--force-conflicts works only with --server-side")
 	case a.ServerSide && a.Force:
@@ -194,7 +197,8 @@ func (a *Action) checkDocument(doc Document) error {
 	if object.GetName() == "" && a.Verb != step.Create {
 		return fmt.Errorf("%s: %s needs metadata.name; only create takes generateName", doc.Place, a.Verb)
 	}
-	if a.Verb == step.Create || a.Verb == step.Apply && a.Subresource == "" || a.Verb == step.Replace && a.Force {
+	if object.GetUID() != "" && (a.Verb == step.Create || a.Verb == step.Apply && a.Subresource == "" || a.Verb == step.Replace && a.Force) {
+		a.HasExports = true
 		forgetOrigin(object)
 	}
 	return nil

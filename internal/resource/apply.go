@@ -41,6 +41,9 @@ func (c *Client) apply(ctx context.Context, a *Action, t Target) (Object, error)
 		if live.JSON == "" {
 			continue
 		}
+		if live.Deleting() {
+			c.log.Warnf("%s is being deleted, and what is applied to it will go with it", live.Ref)
+		}
 		object, err := c.merge(ctx, a, t, live)
 		switch {
 		case err == nil && a.owns(live):
@@ -73,10 +76,8 @@ func (c *Client) merge(ctx context.Context, a *Action, t Target, live Object) (O
 		}
 	}
 	switch {
-	case err != nil && t.Kind.isSecret():
-		return Object{}, t.errorf("cannot merge the manifest into %s; the details are withheld, because they quote the Secret", t.Ref)
 	case err != nil:
-		return Object{}, t.errorf("cannot merge the manifest into %s: %w", t.Ref, err)
+		return Object{}, t.errorf("cannot merge the manifest into %s: %w", t.Ref, t.Kind.withhold(err))
 	case string(r.body) == "{}":
 		return live.as(step.OutcomeUnchanged), nil
 	case a.dryRun() == dryClient:

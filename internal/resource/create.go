@@ -84,6 +84,10 @@ func (c *Client) createOnce(ctx context.Context, a *Action, ref Ref, doc *unstru
 }
 
 func (c *Client) create(ctx context.Context, a *Action, t Target) (Object, error) {
+	if isReview(t.doc) {
+		answer, err := c.send(ctx, a.write("create", t.Ref, encode(t.doc.Object)))
+		return answer.as(step.OutcomeFound), err
+	}
 	keepLastApplied(t.doc, a.SaveConfig)
 	ref, taken := t.Ref, 0
 	for range maxRaces {

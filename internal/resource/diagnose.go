@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kubestep/kubestep/internal/tail"
 )
 
 // Diagnose collects what the cluster knows about why an object failed or is not done: warning events, stuck
 // pods, exit codes and the end of the log. What the step may not read is named with the rule that would allow it.
-// marker is as in ObserveOptions.
-func (c *Client) Diagnose(ctx context.Context, root Object, marker string) []string {
+// marker is as in ObserveOptions, and quiet leaves the log out.
+func (c *Client) Diagnose(ctx context.Context, root Object, marker string, quiet bool) []string {
 	const mostEvents, mostPods = 5, 3
 	f := c.familyOf(root)
 	if !f.hasPods && !root.Kind.HasStatus() {
@@ -40,7 +42,7 @@ func (c *Client) Diagnose(ctx context.Context, root Object, marker string) []str
 	})
 	told := 0
 	for _, pod := range pods {
-		story, err := c.diagnosePod(ctx, pod, marker, told > 0)
+		story, err := c.diagnosePod(ctx, pod, marker, quiet || told > 0)
 		note(err)
 		if lines = append(lines, story...); len(story) > 0 {
 			told++
@@ -53,7 +55,7 @@ func (c *Client) Diagnose(ctx context.Context, root Object, marker string) []str
 }
 
 func (c *Client) diagnosePod(ctx context.Context, pod Object, marker string, quiet bool) (lines []string, err error) {
-	const tailLines, widest = 10, 200
+	const tailLines, tailBytes = 20, 64 << 10
 	for _, obstacle := range obstacles(pod) {
 		lines = append(lines, fmt.Sprintf("pod %s: %s", pod.Name, obstacle))
 	}
@@ -70,13 +72,13 @@ func (c *Client) diagnosePod(ctx context.Context, pod Object, marker string, qui
 		if quiet {
 			continue
 		}
-		var tail string
-		tail, err = c.LogTail(ctx, pod.Ref, container.Name, tailLines)
-		for line := range strings.Lines(c.log.Clean(tail)) { // before it is cut, which could leave half a value
-			if text, forPeople := cutMarker(strings.TrimRight(line, "\r\n"), marker); forPeople {
-				lines = append(lines, fmt.Sprintf("| %.*s", widest, text))
-			}
+		var log, forPeople string
+		log, err = c.LogTail(ctx, pod.Ref, container.Name, tailLines, tailBytes)
+		for line := range strings.Lines(log) {
+			text, _ := cutMarker(line, marker)
+			forPeople += text
 		}
+		lines = append(lines, tail.Quote(c.log.Clean(forPeople))...)
 	}
 	return lines, err
 }

@@ -79,6 +79,14 @@ func withheld(code int, status gjson.Result) string {
 	return strings.Join(parts, "; ") + " (the server's own words are withheld, because they may quote the Secret)"
 }
 
+// withhold is for errors of patch libraries, which quote the documents that they were given.
+func (k Kind) withhold(err error) error {
+	if k.isSecret() {
+		return errors.New("the details are withheld, because they may quote the Secret")
+	}
+	return err
+}
+
 func (e *Error) Error() string {
 	const most = 2000
 	text := e.message

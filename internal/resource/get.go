@@ -76,7 +76,7 @@ func (c *Client) get(ctx context.Context, a *Action, t Target) (Snapshot, error)
 	t.Subresource = a.Subresource
 	found, err := c.List(ctx, t.Query)
 	if isNotFound(err) && !t.IsCollection() {
-		if !a.AllowAbsent {
+		if !a.AllowAbsent && a.Verb == step.Get {
 			return Snapshot{}, hinted(err, "waitForCreation would wait for it")
 		}
 		return single(t.Query, Object{Ref: t.Ref, Outcome: step.OutcomeAbsent}), nil

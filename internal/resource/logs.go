@@ -17,9 +17,10 @@ func logRequest(pod Ref, container string) request {
 	return request{verb: "get", ref: pod, subresource: "log", accept: "*/*", query: url.Values{"container": {container}}}
 }
 
-// LogTail returns the last lines of a container's log.
-func (c *Client) LogTail(ctx context.Context, pod Ref, container string, lines int) (string, error) {
+// LogTail returns the end of a container's log, of at most so many lines and bytes.
+func (c *Client) LogTail(ctx context.Context, pod Ref, container string, lines, bytes int) (string, error) {
 	r := logRequest(pod, container)
+	r.keepLast = bytes
 	r.query.Set("tailLines", strconv.Itoa(lines))
 	answer, err := c.do(ctx, r)
 	return answer.body, err

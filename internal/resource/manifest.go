@@ -79,7 +79,12 @@ func (r *Reader) Text(name string, text []byte, lineOffset int) ([]Document, err
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		docs = appendItems(docs, Document{Value: value, Place: fmt.Sprintf("%s: line %d", name, root.Line)})
+		doc := Document{Value: value, Place: fmt.Sprintf("%s: line %d", name, root.Line)}
+		// In Argo's own kinds, such a placeholder belongs to the workflow that the manifest defines.
+		if input := converter.TakeUndeclared(); input != "" && !strings.HasPrefix(doc.Object().GetAPIVersion(), "argoproj.io/") {
+			r.Log.Warnf("%s: the input %q is not declared, so its placeholder stays as it is", doc.Place, input)
+		}
+		docs = appendItems(docs, doc)
 	}
 	if r.documents += len(docs); r.documents > document.MaxDocuments {
 		return nil, fmt.Errorf("%s: more than the limit of %d documents", name, document.MaxDocuments)
@@ -125,8 +130,12 @@ func (r *Reader) File(path string, recursive bool) ([]Document, error) {
 	case path == "-":
 		r.stdinRead = true
 	default:
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
+		info, err := os.Stat(path)
+		if err == nil && info.IsDir() {
 			return r.folder(path, recursive)
+		}
+		if err != nil && strings.Contains(path, ",") {
+			return r.All(step.Manifest{}, strings.Split(path, ","), recursive)
 		}
 	}
 	data, err := document.ReadFile(path, r.Stdin)
@@ -190,10 +199,15 @@ func (d Document) check() error {
 			return err
 		}
 	}
-	if object.GetName() == "" && object.GetGenerateName() == "" {
+	if object.GetName() == "" && object.GetGenerateName() == "" && !isReview(object) {
 		return fmt.Errorf("%s: metadata.name is missing", d.Place)
 	}
 	return nil
+}
+
+// isReview reports a question to the server, such as a SelfSubjectAccessReview, which has no name and is not stored.
+func isReview(object *unstructured.Unstructured) bool {
+	return strings.HasSuffix(object.GetKind(), "Review") && strings.HasPrefix(object.GetAPIVersion(), "auth") && object.GetName() == ""
 }
 
 func (d Document) checkTextMap(field string) error {
@@ -220,9 +234,6 @@ func checkSegment(name string) error {
 
 // forgetOrigin turns the output of `kubectl get -o yaml` back into the manifest that it came from.
 func forgetOrigin(object *unstructured.Unstructured) {
-	if object.GetUID() == "" {
-		return
-	}
 	for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "generation", "managedFields", "selfLink"} {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}

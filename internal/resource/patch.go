@@ -96,17 +96,22 @@ func (c *Client) checkPatch(ctx context.Context, a *Action, t Target) error {
 	if _, strategic, err := c.patchSchema(ctx, t.Kind); strategic || err != nil {
 		return err
 	}
-	return t.errorf("%s has no strategic merge, and the patch holds the list %s; set mergeStrategy (--type) to "+
-		"merge to replace the list whole, or to json to change single items", t.Kind.Name, list[1:])
+	return t.errorf("%s has no strategic merge, and the patch holds the list or directive %s; set mergeStrategy (--type) to "+
+		"merge to replace a list whole, or to json to change single items", t.Kind.Name, list[1:])
 }
 
+// firstList also finds directives such as $patch, which a merge patch would store as data.
 func firstList(value any, path string) (first string) {
 	switch value := value.(type) {
 	case []any:
 		return path
 	case map[string]any:
 		for key, entry := range value {
-			if found := firstList(entry, path+"."+key); found != "" && (first == "" || found < first) {
+			found := firstList(entry, path+"."+key)
+			if key == "$patch" {
+				found = path + "." + key
+			}
+			if found != "" && (first == "" || found < first) {
 				first = found
 			}
 		}
@@ -164,7 +169,7 @@ func (c *Client) patchLocally(ctx context.Context, live Object, r request) (Obje
 		patched, err = jsonpatch.MergePatch(patched, r.body)
 	}
 	if err != nil {
-		return Object{}, fmt.Errorf("the patch does not fit %s: %w", live.Ref, err)
+		return Object{}, fmt.Errorf("the patch does not fit %s: %w", live.Ref, live.Kind.withhold(err))
 	}
 	return c.object(live.Kind, string(patched)), nil
 }

@@ -17,6 +17,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"github.com/kubestep/kubestep/internal/tail"
 )
 
 // request is one call to the API server.
@@ -31,6 +33,8 @@ type request struct {
 	body        []byte
 	// once forbids another try after one that may have taken effect.
 	once bool
+	// keepLast, if set, says that the reply is a log, and how many bytes of its end to keep.
+	keepLast int
 }
 
 func (r request) method() string {
@@ -81,16 +85,14 @@ func (c *Client) try(ctx context.Context, r request) (reply, *Error) {
 		return reply{}, failure
 	}
 	defer stream.Close()
-	var body strings.Builder
-	body.Grow(int(min(max(stream.response.ContentLength, 0), 4<<20)))
-	_, err := io.CopyBuffer(&body, stream, make([]byte, 4<<10))
-	if err == nil && r.subresource != "log" && !gjson.Valid(body.String()) {
+	body, err := stream.readAll(r.keepLast)
+	if err == nil && r.keepLast == 0 && !gjson.Valid(body) {
 		err = errors.New("the reply is not complete JSON")
 	}
 	if err != nil {
 		return reply{}, &Error{request: r, cause: err, Ambiguous: true}
 	}
-	return reply{body: body.String(), created: stream.response.StatusCode == http.StatusCreated}, nil
+	return reply{body: body, created: stream.response.StatusCode == http.StatusCreated}, nil
 }
 
 // stream is a response that fails when it has been silent for too long.
@@ -122,7 +124,7 @@ func (c *Client) open(ctx context.Context, r request, silence time.Duration) (*s
 		if r.body != nil {
 			outgoing.Header.Set("Content-Type", cmp.Or(r.contentType, "application/json"))
 		}
-		s.response, err = c.http.Do(outgoing) //nolint:bodyclose // stream.Close does
+		s.response, err = c.roundTrip(outgoing) //nolint:bodyclose // stream.Close does
 	}
 	if err != nil {
 		err = s.explain(err)
@@ -149,6 +151,26 @@ func (c *Client) open(ctx context.Context, r request, silence time.Duration) (*s
 	return nil, statusError(r, s.response.StatusCode, string(body), s.response.Header.Get("Retry-After"))
 }
 
+// roundTrip returns when the request's context ends, even if a credential plugin hangs, which ignores it.
+func (c *Cluster) roundTrip(outgoing *http.Request) (*http.Response, error) {
+	if c.config.ExecProvider == nil {
+		return c.http.Do(outgoing)
+	}
+	var response *http.Response
+	failed := make(chan error, 1)
+	go func() {
+		var err error
+		response, err = c.http.Do(outgoing) //nolint:bodyclose // the caller does, or else the context's end
+		failed <- err
+	}()
+	select {
+	case err := <-failed:
+		return response, err
+	case <-outgoing.Context().Done():
+		return nil, outgoing.Context().Err()
+	}
+}
+
 func (s *stream) Read(p []byte) (int, error) {
 	n, err := s.response.Body.Read(p)
 	if n > 0 {
@@ -158,6 +180,18 @@ func (s *stream) Read(p []byte) (int, error) {
 		err = s.explain(err)
 	}
 	return n, err
+}
+
+func (s *stream) readAll(keepLast int) (string, error) {
+	if keepLast > 0 {
+		end := &tail.Buffer{Limit: keepLast}
+		_, err := io.Copy(end, s)
+		return string(end.Bytes()), err
+	}
+	var body strings.Builder
+	body.Grow(int(min(max(s.response.ContentLength, 0), 4<<20)))
+	_, err := io.CopyBuffer(&body, s, make([]byte, 4<<10))
+	return body.String(), err
 }
 
 func (s *stream) explain(err error) error {

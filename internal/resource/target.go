@@ -68,7 +68,7 @@ func (c *Client) Resolve(ctx context.Context, a *Action, defaultNamespace string
 
 func (c *Client) resolveDocuments(ctx context.Context, a *Action, namespace string) ([]Target, error) {
 	var targets []Target
-	defined := map[[2]string]Kind{}
+	defined, places := map[[2]string]Kind{}, map[string]string{}
 	for i, doc := range a.Docs {
 		object := doc.Object()
 		t := Target{doc: object, place: doc.Place, index: i}
@@ -87,6 +87,11 @@ func (c *Client) resolveDocuments(ctx context.Context, a *Action, namespace stri
 		if a.Verb != step.Patch {
 			object.SetNamespace(t.Namespace)
 		}
+		// The second would find the first, take it for its own, and be dropped.
+		if first, repeated := places[t.path()]; repeated && t.Name != "" && (a.Verb == step.Create || a.Force) {
+			return nil, t.errorf("%s is in the manifest twice; the first is at %s", t.Ref, first)
+		}
+		places[t.path()] = doc.Place
 		for _, kind := range kindsDefinedBy(object) {
 			defined[[2]string{kind.APIVersion, kind.Name}] = kind
 		}

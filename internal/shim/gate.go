@@ -5,19 +5,22 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 )
 
-// gate is one container's files in the shared volume. Each is made once and never changes, so every request
-// about a gate can be repeated.
+// gate is one container's files in the shared volume. None is ever removed, so every request about a gate
+// can be repeated.
 type gate struct{ home, container string }
 
 const (
+	copied   = "copied"   // copyIn is done
 	released = "released" // the command may start
 	ended    = "ended"    // holds the command's Status
 	finished = "finished" // the container may end: its command is stopped, or never starts
 	alive    = "alive"    // touched while the container lives
+	busy     = "busy"     // touched while a copy or a command of prepare runs
 )
 
 const gateTick = 20 * time.Millisecond
@@ -49,13 +52,28 @@ func (g gate) load(name string) (status Status, err error) {
 	return status, err
 }
 
-// guard parks, runs the command, and parks again. Every park ends by itself, so the pod does too.
-func (g gate) guard(spec Spec, signals chan os.Signal, command func() Status) Status {
+const heartbeat = 500 * time.Millisecond
+
+// keepTouching lasts until the process ends. If it fails, someone only loses patience earlier.
+func (g gate) keepTouching(name string) {
+	_ = g.set(name, nil)
 	go func() {
-		for ; ; time.Sleep(time.Second) {
-			_ = g.set(alive, nil) // if this fails, the finalizer only loses patience earlier
+		for range time.Tick(heartbeat) {
+			_ = g.set(name, nil)
 		}
 	}()
+}
+
+func (g gate) lastTouched(name string) (at time.Time) {
+	if info, err := os.Stat(g.path(name)); err == nil {
+		return info.ModTime()
+	}
+	return at
+}
+
+// guard parks, runs the command, and parks again. Every park ends by itself, so the pod does too.
+func (g gate) guard(spec Spec, signals chan os.Signal, command func() Status) Status {
+	g.keepTouching(alive)
 	err := g.park(spec, signals, released)
 	var status Status
 	if err != nil && spec.After == "" {
@@ -82,13 +100,11 @@ func (g gate) stopWhenFinished(signals chan<- os.Signal) {
 
 func (g gate) park(spec Spec, signals <-chan os.Signal, until string) error {
 	for since := time.Now(); !g.has(until); {
-		if info, err := os.Stat(gate{g.home, spec.After}.path(alive)); err == nil && spec.After != "" && info.ModTime().After(since) {
-			since = info.ModTime().Add(time.Second)
-		}
+		since = slices.MaxFunc([]time.Time{since, g.lastTouched(busy), gate{g.home, spec.After}.lastTouched(alive)}, time.Time.Compare)
 		switch {
 		case g.has(finished):
 			return errors.New("the executor called the command off")
-		case time.Since(since) > spec.Gate:
+		case time.Since(since) > spec.Gate+heartbeat:
 			return errors.New("the executor did not release the container within " + spec.Gate.String() + " (gateTimeout)")
 		}
 		select {

@@ -14,3 +14,5 @@ var forwarded = []os.Signal{os.Interrupt}
 func isolate(*exec.Cmd) {}
 
 func forward(process *os.Process, _ os.Signal) { _ = process.Kill() }
+
+func reapOrphans(*os.Process) {}

@@ -5,6 +5,7 @@ package shim
 import (
 	"os"
 	"os/exec"
+	"strconv"
 	"syscall"
 )
 
@@ -15,4 +16,17 @@ func isolate(command *exec.Cmd) { command.SysProcAttr = &syscall.SysProcAttr{Set
 
 func forward(process *os.Process, received os.Signal) {
 	_ = syscall.Kill(-process.Pid, received.(syscall.Signal)) // it may have ended just now
+}
+
+// reapOrphans does the duty of a container's first process, which a shell in its place would have done.
+func reapOrphans(except *os.Process) {
+	if os.Getpid() != 1 {
+		return
+	}
+	entries, _ := os.ReadDir("/proc") // without it, zombies stay
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid != except.Pid {
+			_, _ = syscall.Wait4(pid, nil, syscall.WNOHANG, nil) // most are no children, or still run
+		}
+	}
 }

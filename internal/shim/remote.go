@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/kubestep/kubestep/internal/tail"
 )
 
 // Transport runs argv in a container of the pod, once.
@@ -45,24 +47,24 @@ const maxExecOutput = 16 << 20
 
 // call returns the request's standard error.
 func (r *Remote) call(ctx context.Context, stdin io.Reader, stdout io.Writer, request ...string) (Status, []byte, error) {
-	counter, stderr := &tail{}, &tail{limit: maxExecOutput}
+	counter, stderr := &tail.Buffer{}, &tail.Buffer{Limit: maxExecOutput}
 	argv := append([]string{Binary, "shim", "serve", r.container}, request...)
 	err := r.transport(ctx, r.container, argv, stdin, io.MultiWriter(counter, stdout), stderr)
 	if ctx.Err() != nil && err != nil { // the transport may still be writing
 		return Status{}, nil, err
 	}
 	var answer receipt
-	text := stderr.bytes()
+	text := stderr.Bytes()
 	at := bytes.LastIndex(text, []byte(receiptMarker))
 	switch {
-	case at < 0 || json.Unmarshal(text[at+len(receiptMarker):], &answer) != nil || answer.StdoutSize != counter.total:
+	case at < 0 || json.Unmarshal(text[at+len(receiptMarker):], &answer) != nil || answer.StdoutSize != counter.Total:
 		if err == nil {
 			err = ErrCutShort
 		}
 		return Status{}, nil, err
 	case answer.Failure != "":
 		return Status{}, nil, fmt.Errorf("in container %s: %s", r.container, answer.Failure)
-	case stderr.total > maxExecOutput:
+	case stderr.Total > maxExecOutput:
 		return Status{}, nil, errExecOutput
 	}
 	return answer.Status, text[:at], nil
@@ -84,14 +86,14 @@ func (r *Remote) Exec(ctx context.Context, key string, argv []string) (status St
 	if len(argv) == 0 {
 		return status, nil, nil, errors.New("the command is empty")
 	}
-	out := &tail{limit: maxExecOutput}
+	out := &tail.Buffer{Limit: maxExecOutput}
 	if status, stderr, err = r.call(ctx, nil, out, append([]string{opExec, key}, argv...)...); err != nil {
 		return status, nil, nil, err
 	}
-	if out.total > maxExecOutput {
+	if out.Total > maxExecOutput {
 		return status, nil, nil, errExecOutput
 	}
-	return status, out.bytes(), stderr, nil
+	return status, out.Bytes(), stderr, nil
 }
 
 // CopyIn makes remote a copy of the local file or folder.
@@ -138,10 +140,16 @@ func (r *Remote) SetMessage(ctx context.Context, message string) error {
 	return err
 }
 
-// Released reports whether the command was let start, perhaps by an earlier run of the step.
-func (r *Remote) Released(ctx context.Context) (bool, error) {
-	status, err := r.ask(ctx, opReleased)
-	return status.Code == 1, err
+// CopyInOnce calls copyAll unless an earlier run of the step has, whose files prepare may have changed since.
+func (r *Remote) CopyInOnce(ctx context.Context, copyAll func() error) error {
+	status, err := r.ask(ctx, opHas, copied)
+	if err != nil || status.Code == 1 {
+		return err
+	}
+	if err = copyAll(); err == nil {
+		_, err = r.ask(ctx, opCopied)
+	}
+	return err
 }
 
 // Release lets the command start, if it has not, and waits for its end.

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/kubestep/kubestep/internal/tail"
 )
 
 // notRunCode is what a shell gives for a command that it cannot find.
@@ -19,7 +21,7 @@ const notRunCode = 127
 func run(spec Spec, g gate, argv []string) int {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, forwarded...)
-	stdout, stderr := &tail{limit: spec.OutputLimit}, &tail{limit: spec.OutputLimit}
+	stdout, stderr := &tail.Buffer{Limit: spec.OutputLimit}, &tail.Buffer{Limit: spec.OutputLimit}
 	runner := runner{signals: signals, stdout: io.MultiWriter(os.Stdout, stdout), stderr: io.MultiWriter(os.Stderr, stderr)}
 
 	var status Status
@@ -29,6 +31,9 @@ func run(spec Spec, g gate, argv []string) int {
 		status = g.guard(spec, signals, func() Status { return runner.all(spec, argv) })
 	}
 
+	if spec.Side {
+		return runner.linger(status)
+	}
 	exit := status.Code
 	switch {
 	case status.NotRun != "":
@@ -39,11 +44,12 @@ func run(spec Spec, g gate, argv []string) int {
 		exit = 1
 	}
 	if spec.Nonce != "" {
-		if stdout.midLine {
+		if stdout.MidLine {
 			fmt.Println()
 		}
 		Report{
-			Status: status, Exit: exit, Stdout: stdout.bytes(), Stderr: stderr.bytes(), StdoutSize: stdout.total, StderrSize: stderr.total,
+			Status: status, Exit: exit, Attended: g.has(finished),
+			Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), StdoutSize: stdout.Total, StderrSize: stderr.Total,
 		}.write(os.Stdout, spec.Nonce)
 	}
 	return exit
@@ -58,6 +64,17 @@ type runner struct {
 	stdout, stderr io.Writer
 	// toldToStop is the signal that asked for an end, after which no further script starts.
 	toldToStop os.Signal
+}
+
+// linger keeps a side container whose command has ended, because the kubelet would start it again.
+func (r *runner) linger(status Status) int {
+	if r.toldToStop == nil {
+		fmt.Fprintln(os.Stderr, "kubestep shim: the side container's command ended with code", status.Code, status.NotRun)
+		for !isStop(<-r.signals) {
+			continue
+		}
+	}
+	return 0
 }
 
 // all runs argv once, or once for each script. It starts none unless every script is there.
@@ -101,6 +118,8 @@ func (r *runner) one(argv []string) Status {
 	}()
 	for {
 		select {
+		case <-time.After(time.Second):
+			reapOrphans(command.Process)
 		case received := <-r.signals:
 			if forward(command.Process, received); isStop(received) {
 				r.toldToStop = received
@@ -117,23 +136,3 @@ func (r *runner) one(argv []string) Status {
 func isStop(received os.Signal) bool {
 	return received == syscall.SIGTERM || received == syscall.SIGINT
 }
-
-// tail keeps the last bytes that were written to it.
-type tail struct {
-	limit   int
-	kept    []byte
-	total   int64
-	midLine bool
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	if len(p) > 0 {
-		t.total, t.midLine = t.total+int64(len(p)), p[len(p)-1] != '\n'
-	}
-	if t.kept = append(t.kept, p...); len(t.kept) > 2*t.limit {
-		t.kept = append(t.kept[:0], t.bytes()...)
-	}
-	return len(p), nil
-}
-
-func (t *tail) bytes() []byte { return t.kept[max(0, len(t.kept)-t.limit):] }

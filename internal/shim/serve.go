@@ -7,17 +7,20 @@ import (
 	"io"
 	"os"
 	"time"
+
+	"github.com/kubestep/kubestep/internal/tail"
 )
 
 // The requests that arrive through pods/exec.
 const (
-	opExec     = "exec"     // KEY ARGV...: with a key, the command runs at most once in the pod's life
-	opPack     = "pack"     // PATH: writes it to standard output
-	opUnpack   = "unpack"   // PATH: writes standard input to it
-	opMessage  = "message"  // PATH TEXT
-	opReleased = "released" // answers 1 if the gate was released
-	opRelease  = "release"  // this and finish answer when the command has ended
-	opFinish   = "finish"
+	opExec    = "exec"    // KEY ARGV...: with a key, the command runs at most once in the pod's life
+	opPack    = "pack"    // PATH: writes it to standard output
+	opUnpack  = "unpack"  // PATH: writes standard input to it
+	opMessage = "message" // PATH TEXT
+	opHas     = "has"     // NAME: answers 1 if the gate has that file
+	opCopied  = "copied"
+	opRelease = "release" // this and finish answer when the command has ended
+	opFinish  = "finish"
 )
 
 // receiptMarker starts the last thing on standard error. A reply without a receipt was cut short.
@@ -30,9 +33,9 @@ type receipt struct {
 }
 
 func serve(g gate, op string, args []string) {
-	counter := &tail{}
+	counter := &tail.Buffer{}
 	status, err := g.handle(op, args, io.MultiWriter(os.Stdout, counter))
-	answer := receipt{Status: status, StdoutSize: counter.total}
+	answer := receipt{Status: status, StdoutSize: counter.Total}
 	if err != nil {
 		answer.Failure = err.Error()
 	}
@@ -45,15 +48,19 @@ func (g gate) handle(op string, args []string, stdout io.Writer) (Status, error)
 	case op == opExec && len(args) > 1:
 		return g.once(args[0], func() Status { return (&runner{stdout: stdout, stderr: os.Stderr}).one(args[1:]) })
 	case op == opPack && len(args) == 1:
+		g.keepTouching(busy)
 		return Status{}, pack(stdout, args[0])
 	case op == opUnpack && len(args) == 1:
+		g.keepTouching(busy)
 		return Status{}, unpack(os.Stdin, args[0])
 	case op == opMessage && len(args) == 2:
 		return Status{}, os.WriteFile(args[0], []byte(args[1]), 0o644)
-	case op == opReleased && g.has(released):
+	case op == opHas && len(args) == 1 && g.has(args[0]):
 		return Status{Code: 1}, nil
-	case op == opReleased:
+	case op == opHas:
 		return Status{}, nil
+	case op == opCopied:
+		return Status{}, g.set(copied, nil)
 	case op == opRelease:
 		return g.signal(released)
 	case op == opFinish:
@@ -79,6 +86,9 @@ func (g gate) once(key string, command func() Status) (Status, error) {
 	}
 	claim, err := os.OpenFile(g.path(key+".claimed"), os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, os.ErrExist) {
+		for !g.has(key) && time.Since(g.lastTouched(busy)) < 10*heartbeat { // it may still be running
+			time.Sleep(gateTick)
+		}
 		if status, err := g.load(key); err == nil {
 			return status, nil
 		}
@@ -87,6 +97,7 @@ func (g gate) once(key string, command func() Status) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
+	g.keepTouching(busy)
 	status := command()
 	return status, errors.Join(claim.Close(), g.save(key, status))
 }

@@ -34,6 +34,8 @@ type Spec struct {
 	// After makes this the finalizer of the named container: its gate's time starts when that one has ended,
 	// and when it runs out the command runs all the same.
 	After string `json:"after,omitempty"`
+	// Side makes this a side container, whose command runs once and decides nothing.
+	Side bool `json:"side,omitempty"`
 }
 
 // Script is a mounted file, and where it came from.

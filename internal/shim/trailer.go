@@ -18,6 +18,8 @@ type Report struct {
 	Status
 	// Exit is the container's own exit code, which is 0 for every code that counts as success.
 	Exit int `json:"exit"`
+	// Attended says that an executor let the container end, and not the gate's deadline.
+	Attended bool `json:"attended,omitempty"`
 	// Stdout and Stderr are the ends of the streams; the sizes are those of the whole.
 	Stdout     []byte `json:"stdout"`
 	Stderr     []byte `json:"stderr"`
@@ -25,12 +27,18 @@ type Report struct {
 	StderrSize int64  `json:"stderrSize"`
 }
 
-// Marker starts each line of a trailer. The nonce tells it from the trailer of a step inside the command.
-func Marker(nonce string) string { return "::kubestep:" + nonce + ":: " }
+// Marker starts each line of a trailer.
+const Marker = "::kubestep:"
 
-// TrailerLines is how many lines at the end of a log are sure to hold the trailer. The margin is for standard
-// error, which the runtime may log late.
-func TrailerLines(outputLimit int) int { return 3*outputLimit/chunkSize + 10 + 64<<10/4 }
+// The nonce tells a trailer from that of a step inside the command.
+func marker(nonce string) string { return Marker + nonce + ":: " }
+
+// How much of the end of a log is sure to hold the largest trailer. The margin is for standard error, which the
+// runtime may log late.
+const (
+	TrailerLines = 20_000
+	TrailerBytes = 4 << 20
+)
 
 func checksum(payload []byte) string { return fmt.Sprintf("%.8x", sha256.Sum256(payload)) }
 
@@ -39,7 +47,7 @@ func (r Report) write(to io.Writer, nonce string) {
 	sum, count, number := checksum(payload), (len(payload)+chunkSize-1)/chunkSize, 0
 	for chunk := range slices.Chunk(payload, chunkSize) {
 		number++
-		fmt.Fprintf(to, "%s%s %d/%d %s\n", Marker(nonce), sum, number, count, chunk)
+		fmt.Fprintf(to, "%s%s %d/%d %s\n", marker(nonce), sum, number, count, chunk)
 	}
 }
 
@@ -50,13 +58,13 @@ func ReadTrailer(log, nonce string) (Report, error) {
 	var wantedSum string
 	next, total := 0, 0
 	for line := range strings.Lines(log) {
-		at := strings.LastIndex(line, Marker(nonce)) // an unfinished line of standard error may come before it
+		at := strings.LastIndex(line, marker(nonce)) // an unfinished line of standard error may come before it
 		if at < 0 {
 			continue
 		}
 		var sum string
 		var number, count int
-		fields := strings.SplitN(strings.TrimSuffix(line[at+len(Marker(nonce)):], "\n"), " ", 3)
+		fields := strings.SplitN(strings.TrimSuffix(line[at+len(marker(nonce)):], "\n"), " ", 3)
 		if _, err := fmt.Sscanf(strings.Join(fields[:min(2, len(fields))], " "), "%s %d/%d", &sum, &number, &count); err != nil || len(fields) < 3 {
 			continue
 		}

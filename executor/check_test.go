@@ -1,0 +1,118 @@
+package executor
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kubestep/kubestep/internal/jobs"
+	"github.com/kubestep/kubestep/step"
+)
+
+func parse(t *testing.T, text string) step.Step {
+	t.Helper()
+	s, err := step.Parse([]byte(text), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestFlagsWinOverFieldsAndLaterFlagsOverEarlier(t *testing.T) {
+	r := New(Config{}).newRun()
+	err := r.check(parse(t, `{resource: {action: get, stepId: field, waitOn: field, staleStatus: trust,
+  flags: [pod/a, --step-id, flags, --wait-on=flags, -o, wide, --record, --step-id=command-line, -nci]}}`))
+	if got := strings.Join([]string{r.spec.StepID, r.spec.WaitOn, string(r.spec.StaleStatus), r.kubectl.Namespace}, " "); err != nil || got != "command-line flags trust ci" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestCheckRefuses(t *testing.T) {
+	const job = "image: a, command: [b], "
+	for text, want := range map[string]string{
+		"{name: a}": "needs one of resource and job",
+		"{resource: {action: get, flags: [pod/a], ifExists: adopt}}":           "ifExists applies to create and job, not to get",
+		"{resource: {action: get, flags: [pod/a, --timout=1s]}}":               `did you mean "--timeout"?`,
+		"{resource: {action: get, flags: [pod/a, -n ci]}}":                     "not a valid namespace",
+		"{resource: {action: get, flags: [pod/a, --namespace ci]}}":            "one entry with a space",
+		"{resource: {action: get, flags: [pod/a, --cleanup=yes]}}":             `--cleanup: "yes" is not one of`,
+		"{resource: {action: get, flags: [pod, a, -l, b]}}":                    "a name does not go with a selector",
+		"{resource: {action: apply, flags: [--force-conflicts], manifest: a}}": "only with --server-side",
+		"{resource: {action: create, manifest: '# nothing'}}":                  "at least one object",
+		"{resource: {action: patch, flags: [pod/a], manifest: '[{op: add}]'}}": "needs mergeStrategy: json",
+		"{job: {image: a}}":                                                       "needs a command",
+		"{job: {" + job + "scripts: [{}]}}":                                       "scripts[0] needs exactly one",
+		"{job: {" + job + "service: a, forEachPod: b}}":                           "keep one",
+		"{job: {" + job + "flags: [--success=a]}}":                                "does not apply to job",
+		"{job: {" + job + "outputLimit: 2000000}}":                                "outputLimit must be",
+		"{job: {" + job + "manifest: {apiVersion: v1, kind: Pod}}}":               "must be one Job",
+		"{job: {" + job + "}, outputs: {parameters: [{name: stdout, value: a}]}}": "gives this output by itself",
+	} {
+		if err := New(Config{}).Check(parse(t, text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s:\n got %v\nwant %s", text, err, want)
+		}
+	}
+}
+
+func TestOutputs(t *testing.T) {
+	const saved = `{"apiVersion": "v1", "kind": "X", "metadata": {"name": "n", "managedFields": [1]},
+  "spec": {"big": 9007199254740993, "null": null, "empty": "", "off": false, "list": [" a", {"b": "<", "a": 1.5}, "z "]}}`
+	for from, want := range map[string]string{
+		"jsonPath: .spec.big":                   "9007199254740993",
+		"jsonPath: $.metadata.name":             "n",
+		"jsonPath: metadata.name":               "metadata.name",
+		"jsonPath: .metadata.managedFields":     "[1]",
+		"jsonPath: .spec.null":                  "null",
+		"jsonPath: .spec.missing":               "",
+		"jsonPath: .spec.null, default: d":      "d",
+		"jsonPath: .spec.missing, default: d":   "d",
+		"jsonPath: '.spec.list[9]', default: d": "d",
+		"jsonPath: .spec.empty, default: d":     "",
+		"jqFilter: .spec.big":                   "9007199254740993",
+		"jqFilter: .spec.big + 1":               "9007199254740994",
+		"jqFilter: '.spec.list[]'":              "a\n{\"a\":1.5,\"b\":\"\\u003c\"}\nz",
+		"jqFilter: .metadata":                   `{"name":"n"}`,
+		"jqFilter: .spec.missing":               "null",
+		"jqFilter: empty":                       "",
+		"jqFilter: .spec.missing, default: d":   "d",
+		"jqFilter: .spec.off, default: d":       "false",
+	} {
+		s := parse(t, "{resource: {action: get, flags: [x/n]}, outputs: {parameters: [{name: o, valueFrom: {"+from+"}}]}}")
+		result := New(Config{}).Preview(s, []byte(saved))
+		if got, found := result.Output("o"); got != want || !found {
+			t.Errorf("%s: got %q, want %q: %s", from, got, want, result.Message)
+		}
+	}
+}
+
+// FuzzCheck covers the step reader and everything that is parsed after it. The sandbox keeps it away from files.
+func FuzzCheck(f *testing.F) {
+	examples, _ := filepath.Glob("../examples/*/step.yaml") // the pattern is valid
+	for _, path := range examples {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(text)
+	}
+	f.Add([]byte(`{"resource": {"action": "patch", "flags": ["a/b", "--type=json", "-p", "[{\"op\": \"add\", \"path\": \"/a\"}]"]}}`))
+	f.Add([]byte("job: &a {image: a, manifest: {kind: Job, spec: {template: {spec: {containers: [{name: a, command: [b]}]}}}}}\nname: {<<: *a}"))
+	checker := New(Config{Sandbox: &Sandbox{}})
+	f.Fuzz(func(t *testing.T, text []byte) {
+		s, err := step.Parse(text, nil)
+		if err != nil {
+			return
+		}
+		r := checker.newRun()
+		if err = r.check(s); (err == nil) != (checker.Check(s) == nil) {
+			t.Fatal("checking changed the step")
+		}
+		if err == nil && r.job != nil {
+			r.identify()
+			if err := r.jobAction(r.job.Build(r.identity, "image", jobs.Aim{Pod: "pod"})).Check(); err != nil {
+				t.Fatalf("a checked step built an invalid Job: %v", err)
+			}
+		}
+	})
+}

@@ -1,0 +1,90 @@
+package shim
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func trailer(stdout string) string {
+	var log strings.Builder
+	Report{Stdout: []byte(stdout)}.write(&log, "n")
+	return log.String()
+}
+
+func TestReadTrailer(t *testing.T) {
+	long := strings.Repeat("x", 3*chunkSize)
+	lines := strings.SplitAfter(trailer(long), "\n")
+	for name, c := range map[string]struct{ log, stdout, err string }{
+		"after an imitation":         {trailer("forged") + trailer("real"), "real", ""},
+		"with standard error inside": {"half a line" + lines[0] + "late\n" + strings.Join(lines[1:], "") + "later", long, ""},
+		"none":                       {"text\n" + marker("n") + "junk\n", "", "no trailer"},
+		"of another step":            {strings.ReplaceAll(trailer("inner"), ":n:", ":m:"), "", "no trailer"},
+		"cut after an imitation":     {trailer("forged") + lines[0], "", "incomplete"},
+		"altered":                    {strings.Replace(trailer("real"), `"code":0`, `"code":1`, 1), "", "incomplete"},
+	} {
+		report, err := ReadTrailer(c.log, "n")
+		if string(report.Stdout) != c.stdout || (err == nil) != (c.err == "") || err != nil && !strings.Contains(err.Error(), c.err) {
+			t.Errorf("%s: got %.20q, %v", name, report.Stdout, err)
+		}
+	}
+}
+
+func TestUnpackWritesNothingOutsideItsDestination(t *testing.T) {
+	file := func(name string) *tar.Header { return &tar.Header{Name: name, Typeflag: tar.TypeReg, Mode: 0o644} }
+	link := func(name, to string) *tar.Header {
+		return &tar.Header{Name: name, Typeflag: tar.TypeSymlink, Linkname: to}
+	}
+	for name, entries := range map[string][]*tar.Header{
+		"a parent path":          {file("../escaped"), file(endName)},
+		"an absolute path":       {file("/escaped"), file(endName)},
+		"a link, then a file":    {link("a", ".."), file("a/escaped"), file(endName)},
+		"a chain of links":       {link("a", "."), link("a/b", "../escaped"), file(endName)},
+		"a link that is present": {file("present/escaped"), file(endName)},
+		"a hard link":            {{Name: "a", Typeflag: tar.TypeLink, Linkname: "../other"}, file(endName)},
+		"a cut archive":          {file("a")},
+	} {
+		outside := t.TempDir()
+		destination := filepath.Join(outside, "destination")
+		var data bytes.Buffer
+		archive := tar.NewWriter(&data)
+		err := errors.Join(os.Mkdir(destination, 0o755), os.Symlink("..", filepath.Join(destination, "present")),
+			archive.WriteHeader(&tar.Header{Name: ".", Typeflag: tar.TypeDir}))
+		for _, entry := range entries {
+			err = errors.Join(err, archive.WriteHeader(entry))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := unpack(&data, destination); err == nil {
+			t.Errorf("%s gave no error", name)
+		}
+		if beside, _ := os.ReadDir(outside); len(beside) != 1 {
+			t.Errorf("%s wrote outside: %v", name, beside)
+		}
+	}
+}
+
+func TestReplyWithoutItsReceiptIsNeverSuccess(t *testing.T) {
+	for name, reply := range map[string][2]string{
+		"no receipt":            {"out", "err"},
+		"standard output short": {"ou", receiptMarker + `{"code":0,"stdoutSize":3}`},
+	} {
+		calls := 0
+		remote := NewRemote(func(_ context.Context, _ string, _ []string, _ io.Reader, stdout, stderr io.Writer) error {
+			calls++
+			_, outErr := io.WriteString(stdout, reply[0])
+			_, errErr := io.WriteString(stderr, reply[1])
+			return errors.Join(outErr, errErr)
+		}, nil, nil)
+		if _, _, _, err := remote.Exec(t.Context(), "", []string{"a"}); !errors.Is(err, ErrCutShort) || calls != 1 {
+			t.Errorf("%s: got %v after %d calls", name, err, calls)
+		}
+	}
+}
