@@ -109,12 +109,12 @@ type Progress struct {
 	Message     string
 }
 
-// SignalError, as the cause of a cancelled context, makes the exit code 128 plus the signal's number.
+// SignalError is a cause for a cancelled context. It makes the exit code 128 plus the signal's number.
 type SignalError struct{ Signal syscall.Signal }
 
 func (e SignalError) Error() string { return fmt.Sprintf("signal %d (%s)", int(e.Signal), e.Signal) }
 
-// ErrDetach, as the cause of a cancelled context, ends a step without cleanup or finalizer, so that a later run
+// ErrDetach is a cause for a cancelled context. It ends a step without cleanup or finalizer, so that a later run
 // of it can re-attach to its work.
 var ErrDetach = errors.New("the executor is stopping, and leaves its work running")
 

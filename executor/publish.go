@@ -23,7 +23,7 @@ func (r *run) publish(ctx context.Context, result step.Result) step.Result {
 	if result.Phase != step.Succeeded {
 		return r.publishFailure(ctx, append(local, remote...), result, nil)
 	}
-	sinks := append(remote, local...)
+	sinks := slices.Concat(remote, local)
 	for i, sink := range sinks {
 		err := sink.Publish(ctx, result)
 		if err == nil {

@@ -81,7 +81,7 @@ func (r *run) perform(ctx context.Context, action *resource.Action, target resou
 	r.mu.Unlock()
 	snapshot, err := r.client.Perform(ctx, action, target)
 	r.record(snapshot.Objects...)
-	if err == nil {
+	if err == nil && !action.IsDryRun() {
 		r.log.Infof("%s", summarize([]resource.Snapshot{snapshot}))
 	}
 	return snapshot, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -198,7 +199,7 @@ func (s *session) prepareMain(ctx context.Context, remote *shim.Remote) error {
 	}
 	for i, argv := range s.job.Prepare {
 		status, stdout, stderr, err := remote.Exec(ctx, fmt.Sprint("prepare-", i), argv)
-		output := append(stdout, stderr...)
+		output := slices.Concat(stdout, stderr)
 		switch {
 		case err != nil:
 			return end(step.ReasonCommandNotRun, "prepare[%d] failed: %s", i, err)

@@ -31,8 +31,9 @@ type waitOptions struct {
 type waiter struct {
 	*run
 	waitOptions
-	ctx     context.Context
-	decided chan struct{}
+	// ctx ends when there is a verdict.
+	ctx  context.Context
+	stop context.CancelFunc
 
 	mu        sync.Mutex
 	entries   []*entry
@@ -48,23 +49,23 @@ type waiter struct {
 func (r *run) await(ctx context.Context, snapshots []resource.Snapshot, options waitOptions) ending {
 	following, stop := context.WithCancel(ctx)
 	defer stop()
-	w := &waiter{run: r, waitOptions: options, ctx: following, decided: make(chan struct{}), byUID: map[string]*entry{}, leaving: map[string]bool{}}
+	w := &waiter{run: r, waitOptions: options, ctx: following, stop: stop, byUID: map[string]*entry{}, leaving: map[string]bool{}}
 	pending := w.begin(snapshots)
 	if r.options.Logs || options.onPod != nil {
 		w.observe()
 	}
 	defer time.AfterFunc(observeAfter, w.observe).Stop()
 
+	// The first object is followed here, which spares each of a process's many waits a goroutine.
 	var followers sync.WaitGroup
 	interruptions := make([]error, len(pending))
-	for i, snapshot := range pending {
-		followers.Go(func() { interruptions[i] = w.follow(snapshot) })
+	for i := len(pending) - 1; i >= 0; i-- {
+		if follow := func() { interruptions[i] = w.follow(pending[i]) }; i > 0 {
+			followers.Go(follow)
+		} else {
+			follow()
+		}
 	}
-	select {
-	case <-w.decided:
-	case <-ctx.Done():
-	}
-	stop()
 	followers.Wait()
 	w.stopObserving()
 
@@ -159,7 +160,7 @@ func (w *waiter) follow(from resource.Snapshot) error {
 func (w *waiter) decide(verdict *ending) {
 	if w.verdict == nil {
 		w.verdict = verdict
-		close(w.decided)
+		w.stop()
 	}
 }
 
@@ -217,7 +218,7 @@ func (w *waiter) interrupted(ctx context.Context, followErr error) *ending {
 func (w *waiter) observe() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.observing || w.ctx.Err() != nil {
+	if w.observing {
 		return
 	}
 	w.observing = true
@@ -242,6 +243,7 @@ func (w *waiter) stopObserving() {
 	const drainWithin = 30 * time.Second
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.observing = true // so that a late timer starts nothing
 	ctx, stop := context.WithTimeout(w.windDown, drainWithin)
 	defer stop()
 	for _, observer := range w.observers {

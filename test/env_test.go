@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -81,7 +82,7 @@ func (e *env) using(config *rest.Config) *env {
 // with sets environment variables for kubestep.
 func (e *env) with(vars ...string) *env {
 	other := *e
-	other.vars = append(vars, e.vars...)
+	other.vars = slices.Concat(vars, e.vars)
 	return &other
 }
 

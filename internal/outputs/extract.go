@@ -111,7 +111,11 @@ func (o output) extract(from *snapshot) (step.Parameter, error) {
 		return parameter, errors.New("the expression failed; the error is withheld, because it may quote the Secret")
 	}
 	// A value depends on a Secret's data if other data gives another value, however it was computed.
-	other, _, err := o.from.evaluate(from.disguised)
-	parameter.Secret = err != nil || other != parameter.Value
+	parameter.Secret = !o.gives(parameter.Value, from.disguised)
 	return parameter, nil
+}
+
+func (o output) gives(value string, from *snapshot) bool {
+	other, _, err := o.from.evaluate(from)
+	return err == nil && other == value
 }

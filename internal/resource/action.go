@@ -85,7 +85,7 @@ func parseWords(args []string) ([]word, error) {
 		case strings.ContainsAny(arg, " \t") && i == 0:
 			return nil, fmt.Errorf("%q is one word with a space; give the kind and the name as two", arg)
 		case hasSlash != slashed:
-			return nil, fmt.Errorf("%q mixes two forms; write KIND NAME... or KIND/NAME...", args)
+			return nil, fmt.Errorf("%q mixes two forms; write KIND NAME, or KIND/NAME for each", args)
 		case slashed:
 			words = append(words, word{kind, name})
 		}

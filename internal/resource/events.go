@@ -38,14 +38,13 @@ type warningHub struct {
 	stop context.CancelFunc
 
 	mu        sync.Mutex
-	listeners map[*family]chan Object
+	listeners map[*family]func(Object)
 	recent    []Object // for a wait that joins after its event came
 }
 
-// warnings delivers the warning events that may concern the family, until leave is called. A listener that falls
-// behind misses some.
-func (f *family) warnings() (delivered <-chan Object, leave func()) {
-	query, channel := warningsIn(f.root.Namespace), make(chan Object, 4)
+// onWarnings calls hear, which must not block, with each warning event in the root's namespace until leave returns.
+func (f *family) onWarnings(hear func(event Object)) (leave func()) {
+	query := warningsIn(f.root.Namespace)
 	f.hubsMu.Lock()
 	defer f.hubsMu.Unlock()
 	hub := f.hubs[query.Namespace]
@@ -55,11 +54,11 @@ func (f *family) warnings() (delivered <-chan Object, leave func()) {
 	}
 	hub.mu.Lock()
 	defer hub.mu.Unlock()
-	hub.listeners[f] = channel
+	hub.listeners[f] = hear
 	for _, event := range hub.recent {
-		offer(f, channel, event)
+		hear(event)
 	}
-	return channel, func() {
+	return func() {
 		f.hubsMu.Lock()
 		defer f.hubsMu.Unlock()
 		hub.mu.Lock()
@@ -71,19 +70,10 @@ func (f *family) warnings() (delivered <-chan Object, leave func()) {
 	}
 }
 
-func offer(f *family, channel chan Object, event Object) {
-	if f.mayConcern(event) {
-		select {
-		case channel <- event:
-		default:
-		}
-	}
-}
-
 func (c *Cluster) startHub(query Query) *warningHub {
 	const kept = 32
 	ctx, stop := context.WithCancel(context.Background())
-	hub := &warningHub{stop: stop, listeners: map[*family]chan Object{}}
+	hub := &warningHub{stop: stop, listeners: map[*family]func(Object){}}
 	watcher := &follower{Client: c.Client(redact.NewLog(nil)), query: query, streamOnly: true, report: func(changes []Change) bool {
 		hub.mu.Lock()
 		defer hub.mu.Unlock()
@@ -92,8 +82,8 @@ func (c *Cluster) startHub(query Query) *warningHub {
 				continue
 			}
 			hub.recent = append(hub.recent[max(0, len(hub.recent)-kept):], change.Object)
-			for listener, channel := range hub.listeners {
-				offer(listener, channel, change.Object)
+			for _, hear := range hub.listeners {
+				hear(change.Object)
 			}
 		}
 		return false

@@ -26,10 +26,10 @@ type ObserveOptions struct {
 // Observer reports on the pods behind one object while a step waits for it.
 type Observer struct {
 	*family
-	options ObserveOptions
-	began   time.Time
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	options     ObserveOptions
+	began       time.Time
+	stop, leave func()
+	running     sync.WaitGroup
 	// seesPods says that pod statuses arrive, so that events which repeat them can be left out.
 	seesPods atomic.Bool
 	streams  map[string]*logStream // by pod UID and container
@@ -42,10 +42,10 @@ func (c *Client) Observe(ctx context.Context, root Object, options ObserveOption
 		return nil
 	}
 	ctx, o.stop = context.WithCancel(ctx)
-	warnings, leave := o.warnings()
-	o.running.Go(func() {
-		defer leave()
-		o.reportWarnings(ctx, warnings)
+	o.leave = o.onWarnings(func(event Object) {
+		if o.mayConcern(event) {
+			o.running.Go(func() { o.reportWarning(ctx, event) })
+		}
 	})
 	// Watching a whole namespace's pods is a price that only logs are worth; events tell of stuck pods too.
 	if o.hasPods && (o.exact || options.Logs) {
@@ -54,18 +54,11 @@ func (c *Client) Observe(ctx context.Context, root Object, options ObserveOption
 	return o
 }
 
-func (o *Observer) reportWarnings(ctx context.Context, warnings <-chan Object) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case event := <-warnings:
-			inPodStatus := event.Get("involvedObject.kind").Str == "Pod" &&
-				slices.Contains([]string{"Failed", "BackOff", "FailedScheduling", "ErrImageNeverPull"}, event.Get("reason").Str)
-			if (!inPodStatus || !o.seesPods.Load()) && o.concerns(ctx, event) {
-				o.log.Warnf("%s", describeEvent(event))
-			}
-		}
+func (o *Observer) reportWarning(ctx context.Context, event Object) {
+	inPodStatus := event.Get("involvedObject.kind").Str == "Pod" &&
+		slices.Contains([]string{"Failed", "BackOff", "FailedScheduling", "ErrImageNeverPull"}, event.Get("reason").Str)
+	if (!inPodStatus || !o.seesPods.Load()) && o.concerns(ctx, event) {
+		o.log.Warnf("%s", describeEvent(event))
 	}
 }
 
@@ -131,6 +124,7 @@ func (o *Observer) Stop(ctx context.Context) {
 	if o == nil {
 		return
 	}
+	o.leave()
 	o.stop()
 	o.running.Wait()
 	if !o.options.Logs {

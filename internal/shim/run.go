@@ -51,6 +51,9 @@ func run(spec Spec, g gate, argv []string) int {
 			Status: status, Exit: exit, Attended: g.has(finished),
 			Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), StdoutSize: stdout.Total, StderrSize: stderr.Total,
 		}.write(os.Stdout, spec.Nonce)
+		if stdout.Lines > manyLines {
+			pad(os.Stdout)
+		}
 	}
 	return exit
 }

@@ -51,6 +51,18 @@ func (r Report) write(to io.Writer, nonce string) {
 	}
 }
 
+// manyLines is more than a runtime is sure to log in the moment after a container has ended.
+const manyLines = 1000
+
+// pad pushes the trailer through the runtime's buffers before the container ends. A runtime that is behind, as
+// containerd is after many short lines on a busy node, drops what they still hold two seconds later.
+func pad(to io.Writer) {
+	const buffered = 256 << 10
+	for range buffered / chunkSize {
+		fmt.Fprintf(to, "%s%*s\n", Marker, chunkSize, "")
+	}
+}
+
 // ReadTrailer reads the last trailer in a log. The shim writes after the command has ended, so anything that the
 // command printed to look like a trailer comes earlier.
 func ReadTrailer(log, nonce string) (Report, error) {

@@ -2,6 +2,7 @@
 package tail
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,14 +11,14 @@ import (
 // Buffer is a writer that keeps the last Limit bytes. With no limit it only counts.
 type Buffer struct {
 	Limit int
-	// Total is the length of the whole stream, and MidLine says that it does not end in a newline.
-	Total   int64
-	MidLine bool
-	kept    []byte
+	// Total and Lines measure the whole stream, and MidLine says that it does not end in a newline.
+	Total, Lines int64
+	MidLine      bool
+	kept         []byte
 }
 
 func (b *Buffer) Write(p []byte) (int, error) {
-	if len(p) > 0 {
+	if b.Lines += int64(bytes.Count(p, []byte{'\n'})); len(p) > 0 {
 		b.Total, b.MidLine = b.Total+int64(len(p)), p[len(p)-1] != '\n'
 	}
 	if b.kept = append(b.kept, p...); len(b.kept) > 2*b.Limit {

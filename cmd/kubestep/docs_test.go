@@ -1,0 +1,132 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/internal/condition"
+	"github.com/kubestep/kubestep/step"
+)
+
+func readAll(t *testing.T, patterns ...string) map[string]string {
+	files := map[string]string{}
+	for _, pattern := range patterns {
+		paths, _ := filepath.Glob("../../" + pattern) // the patterns are valid
+		if len(paths) == 0 {
+			t.Fatalf("nothing matches %s", pattern)
+		}
+		for _, path := range paths {
+			text, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			files[path] = string(text)
+		}
+	}
+	return files
+}
+
+func captures(pattern, text string) (found []string) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		found = append(found, match[1])
+	}
+	return found
+}
+
+func TestStepsInDocsAndExamplesAreValidAndFitTheSchema(t *testing.T) {
+	compiled, err := jsonschema.NewCompiler().Compile(schemaPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	validate := func(text string) error {
+		var value any
+		if err := yaml.Unmarshal([]byte(text), &value); err != nil {
+			return err
+		}
+		return compiled.Validate(value)
+	}
+	steps := readAll(t, "examples/*/step.yaml")
+	for path, page := range readAll(t, "README.md", "docs/*.md") {
+		for _, block := range captures("(?s)```yaml\n(.*?)```", page) {
+			if regexp.MustCompile(`(?m)^(resource|job):`).MatchString(block) && !strings.Contains(block, "podSpecPatch") {
+				steps[path+":\n"+block] = block
+			}
+		}
+	}
+	for name, text := range steps {
+		s, err := step.Parse([]byte(text), nil)
+		if err == nil {
+			err = executor.New(executor.Config{}).Check(s)
+		}
+		if schemaErr := validate(text); err != nil || schemaErr != nil {
+			t.Errorf("%s: %v, %v", name, err, schemaErr)
+		}
+	}
+	for _, wrong := range []string{"{}", "resource: {action: make}", "resource: {action: get, timeout: soon}", "job: {imgae: a}", "job: {logs: maybe}"} {
+		if validate(wrong) == nil {
+			t.Errorf("the schema accepts %s", wrong)
+		}
+	}
+}
+
+func TestCommandsInDocsAndHelpParse(t *testing.T) {
+	pages := readAll(t, "README.md", "docs/*.md")
+	for _, command := range newRoot("kubestep").Commands() {
+		if pages[command.Name()] = command.Example; command.Example == "" {
+			t.Errorf("%s has no example", command.Name())
+		}
+	}
+	for name, page := range pages {
+		for _, line := range captures(`(?m)^(?:\$ | {2}|)(?:bin/)?kubestep ((?:[a-z]+ -|[a-z]+ [a-z/]+.* -|run |check |history ).*)$`, strings.ReplaceAll(page, "\\\n", "")) {
+			var words []string
+			for _, word := range captures(`('[^']*'|[^\s#]+|#.*)`, line) {
+				if word[0] != '#' {
+					words = append(words, strings.Trim(word, "'"))
+				}
+			}
+			command, args, err := newRoot("kubestep").Find(words)
+			if err == nil {
+				err = command.ParseFlags(args)
+			}
+			for _, flag := range []string{"success", "failure"} {
+				if given := command.Flags().Lookup(flag); err == nil && given != nil {
+					_, err = condition.ParseSuccess(given.Value.String())
+				}
+			}
+			if err != nil {
+				t.Errorf("%s: kubestep %s: %v", name, line, err)
+			}
+		}
+	}
+}
+
+func TestConditionsInDocsParse(t *testing.T) {
+	_, forms, _ := strings.Cut(readAll(t, "docs/conditions.md")["../../docs/conditions.md"], "## Forms")
+	forms, _, _ = strings.Cut(forms, "\n## ")
+	examples := captures("(?m)^\\| `([^`]+)` \\|", forms)
+	for _, example := range examples {
+		if _, err := condition.ParseSuccess(strings.ReplaceAll(example, `\|`, "|")); err != nil {
+			t.Errorf("%s: %v", example, err)
+		}
+	}
+	if len(examples) < 10 {
+		t.Errorf("found only %d examples", len(examples))
+	}
+}
+
+func TestLinksInDocsLeadSomewhere(t *testing.T) {
+	for path, page := range readAll(t, "README.md", "docs/*.md") {
+		for _, link := range captures(`\]\(([^):#]+)[^):]*\)`, page) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(path), link)); err != nil {
+				t.Errorf("%s: %v", path, err)
+			}
+		}
+	}
+}

@@ -1,0 +1,110 @@
+// Command bench measures kubestep beside a kubectl and jq script, and beside Argo's executor if ARGOEXEC names its
+// binary. Run it with `make bench`, on Linux; it needs jq and GNU time. Arguments choose scenarios by name.
+package main
+
+import (
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/kubestep/kubestep/test/internal/cluster"
+)
+
+type bench struct {
+	admin         *cluster.Cluster
+	dir, kubestep string
+	argoexec      string
+	serial        int
+}
+
+const namespace = "bench"
+
+// must ends the benchmark, since no figure is better than a wrong one.
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
+	}
+}
+
+func main() {
+	log.SetFlags(0)
+	b := &bench{
+		admin: must(cluster.Connect()), dir: must(os.MkdirTemp("", "kubestep-bench")),
+		kubestep: must(filepath.Abs("bin/kubestep")), argoexec: os.Getenv("ARGOEXEC"),
+	}
+	defer os.RemoveAll(b.dir)
+	check(b.admin.InstallCRDs())
+	must(b.admin.Do(http.MethodPost, cluster.Path("namespaces", "", ""), "metadata: {name: "+namespace+"}"))
+	defer b.admin.Kubectl("", "delete", "namespace", namespace) //nolint:errcheck // the figures are printed
+
+	chosen := func(name string) bool { return len(os.Args) == 1 || slices.Contains(os.Args[1:], name) }
+	// The long wait is idle, so the others run meanwhile.
+	if chosen("idle") {
+		defer b.idleWait()()
+	}
+	for _, scenario := range []struct {
+		name string
+		run  func()
+	}{
+		{"short", b.shortStep}, {"reaction", b.reaction}, {"apply", b.apply}, {"documents", b.documents}, {"churn", b.churn},
+		{"large", b.largeObject}, {"plugin", b.plugin}, {"workflow", b.workflow}, {"crds", b.manyCRDs},
+	} {
+		if chosen(scenario.name) {
+			scenario.run()
+		}
+	}
+}
+
+func (b *bench) name(prefix string) string {
+	b.serial++
+	return fmt.Sprint(prefix, "-", b.serial)
+}
+
+func (b *bench) do(method, plural, name, body string) gjson.Result {
+	return must(b.admin.Do(method, cluster.Path(plural, namespace, name), body))
+}
+
+func (b *bench) file(content string) string {
+	path := filepath.Join(b.dir, b.name("file"))
+	check(os.WriteFile(path, []byte(content), 0o644))
+	return path
+}
+
+// account is a limited service account. Each tool has its own, so that the audit log tells them apart.
+type account struct{ name, kubeconfig string }
+
+func (b *bench) account(verbs string) account {
+	a := account{name: b.name("account"), kubeconfig: b.file("")}
+	check(b.admin.Grant(namespace, a.name, `[
+  {apiGroups: ["", apps, batch, test.kubestep.io], resources: [configmaps, deployments, jobs, widgets, pods, events], verbs: [`+verbs+`]},
+  {apiGroups: [argoproj.io], resources: [workflowtaskresults], verbs: [create, patch]}]`))
+	check(cluster.WriteKubeconfig(a.kubeconfig, must(b.admin.As(namespace, a.name)), namespace))
+	return a
+}
+
+const allVerbs = "create, get, list, watch, patch"
+
+// requests counts what the API server has logged for the account.
+func (a account) requests() int {
+	audit := must(os.ReadFile(os.Getenv("KUBESTEP_TEST_AUDIT_LOG")))
+	return strings.Count(string(audit), `"username":"system:serviceaccount:`+namespace+":"+a.name+`"`)
+}
+
+func widget(name string) string {
+	return "{apiVersion: test.kubestep.io/v1, kind: Widget, metadata: {name: " + name + "}}"
+}
+
+func (b *bench) finish(name string) {
+	b.do(http.MethodPatch, "widgets", name+"/status", "status: {phase: Done}")
+}
