@@ -95,8 +95,15 @@ func syntaxError(err error, data []byte, lineOffset int) error {
 			return r < ' ' && !strings.ContainsRune("\t\r\n", r) || r >= 0x7f && r < 0xa0 && r != 0x85
 		}))
 	}
-	if strings.Contains(text, "cannot start any token") {
+	switch nbsp := regexp.MustCompile(`(?m)(^ *|\w:)\x{a0}`).FindIndex(data); {
+	case nbsp != nil:
+		text += fmt.Sprintf("; line %d has a no-break space where YAML needs a plain one", lineOf(data, nbsp[0])+lineOffset)
+	case bytes.HasPrefix(data, []byte("```")):
+		text += "; remove the Markdown fence around the text"
+	case strings.Contains(text, "cannot start any token"):
 		text += "; indent with spaces, not tabs, and quote text that starts with @, ` or %"
+	case strings.Contains(text, "mapping values are not allowed"), strings.Contains(text, "did not find expected"):
+		text += `; check the indentation from here on, and quote a value that holds ": ", or starts with a quote, { or [`
 	}
 	return fmt.Errorf("line %d: %s", line+lineOffset, text)
 }
