@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/kubestep/kubestep/step"
@@ -9,6 +10,10 @@ import (
 
 func isOwn(object step.Object) bool {
 	return slices.Contains([]step.Outcome{step.OutcomeCreated, step.OutcomeRecreated, step.OutcomeReattached}, object.Outcome)
+}
+
+func (r *run) mayCleanUp() bool {
+	return r.options.Cleanup != "" && r.options.Cleanup != step.CleanupNever
 }
 
 func (r *run) cleansUp(ctx context.Context, result step.Result) bool {
@@ -51,5 +56,9 @@ func (r *run) leftBehind(ctx context.Context, e ending) string {
 	if len(names) == 0 {
 		return ""
 	}
-	return "left behind: " + someOf(names) + " (cleanup: onFailure would remove it)"
+	policy := step.CleanupOnFailure
+	if r.mayCleanUp() {
+		policy = step.CleanupAlways
+	}
+	return fmt.Sprintf("left behind: %s (cleanup: %s would remove it)", someOf(names), policy)
 }

@@ -80,6 +80,10 @@ func (r *run) failure(ctx context.Context, err error) ending {
 	switch {
 	case fromCluster && refusal.Unreachable():
 		return *end(step.ReasonUnreachable, "%s", err)
+	case fromCluster && refusal.LacksPermission() && r.action != nil:
+		refused := end(step.ReasonRefused, "%s", err)
+		refused.details = []string{r.needs()}
+		return *refused
 	case fromCluster || r.acted:
 		return *end(step.ReasonRefused, "%s", err)
 	}

@@ -122,3 +122,29 @@ func (r *run) awaitGone(ctx context.Context, snapshots []resource.Snapshot) erro
 	}
 	return nil
 }
+
+// needs lists all the step's permissions at once, since finding them by trial would start the work half-way.
+func (r *run) needs() string {
+	verbs := map[step.Action][]string{
+		step.Create: {"create", "get"}, step.Apply: {"create", "get", "patch"}, step.Patch: {"patch"},
+		step.Replace: {"get", "update"}, step.Delete: {"delete", "get"}, step.Get: {"get"},
+	}[r.action.Verb]
+	if r.action.ChoosesMany() {
+		verbs = append(verbs, "list")
+	}
+	if !r.rules.Empty() || r.spec.WaitForCreation {
+		verbs = append(verbs, "get", "watch")
+	}
+	if r.action.Force && r.action.Verb != step.Delete || strings.HasPrefix(string(r.options.IfExists), "recreate") {
+		verbs = append(verbs, "create", "delete")
+	}
+	if r.mayCleanUp() {
+		verbs = append(verbs, "delete")
+	}
+	slices.Sort(verbs)
+	text := "in all, the step uses these verbs on its objects: " + strings.Join(slices.Compact(verbs), ", ")
+	if r.options.Logs {
+		text += "; for logs, also list and watch on pods, and get on pods/log"
+	}
+	return text
+}

@@ -189,6 +189,9 @@ func (d *decoder) text(node *yaml.Node, path string) (string, error) {
 
 // likelyField says where a misplaced field belongs, or which field a misspelt one resembles.
 func likelyField(name string, fields []document.Tagged) string {
+	if name == "apiVersion" || name == "kind" {
+		return `; an object goes under "manifest:", indented`
+	}
 	var names []string
 	for _, field := range fields {
 		if field.Flag == name {

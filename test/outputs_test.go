@@ -37,7 +37,7 @@ func TestJQOutputsAreExact(t *testing.T) {
 	e := newEnv(t)
 	e.act("create", configMap("name: cm-7", `json: '{"a": [1, "<"]}'`), "--outputs-dir", "out", "--output-param", "name=jq:.metadata.name",
 		"--output-param", "object=jq:.data.json | fromjson", "--output-param", "fields=jq:.metadata.managedFields").
-		exits(0).gives("name", "cm-7", "object", `{"a":[1,"\u003c"]}`, "fields", "null")
+		exits(0).gives("name", "cm-7", "object", `{"a":[1,"\u003c"]}`, "fields", "null").logs(`the output "fields" found no value`)
 	e.equal("the file", e.read("out/name"), "cm-7")
 	e.start("", "get", "cm", "cm-7", "--output-param", "bad=jq:.metadata.name + 1").exits(3, `output "bad"`, "cannot add").because(step.ReasonOutputFailed)
 }

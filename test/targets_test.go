@@ -226,6 +226,7 @@ func TestRefusedPermissionPrintsTheRule(t *testing.T) {
 	e := newEnv(t)
 	e.limitedTo().act("create", widget("name: w")).
 		exits(3, "add this rule to a Role in "+e.ns+`: {apiGroups: ["test.kubestep.io"], resources: ["widgets"], verbs: ["create"]}`).because(step.ReasonRefused)
+	e.limitedTo().act("create", widget("name: w"), done, "--cleanup", "always").exits(3, "these verbs on its objects: create, delete, get, watch")
 	e.limitedTo(rule("", "configmaps", "patch")).act("apply", configMap("name: c", ""), "--server-side").exits(3, `verbs: ["create"]`)
 	e.limitedTo().start("", "get", "namespace", e.ns+"-other").exits(3, `resources: ["namespaces"], verbs: ["get"]`)
 }
@@ -249,7 +250,10 @@ func TestBadStepChangesNothing(t *testing.T) {
 		create("  flags: ['--output-param=a={.a}{.b[}']"):    `output "a": jsonPath: position 5`,
 		create("  flags: ['--output-param=result.json=.a']"): "is not result.json",
 		documents("{apiVersion: v1, metadata: {name: b}}"):   "manifest: line 6: kind is missing",
-		documents(good):      "line 6: ConfigMap " + e.ns + "/good is in the manifest twice",
+		documents(good): "line 6: ConfigMap " + e.ns + "/good is in the manifest twice",
+		documents(widget("name: w")[:len(widget("name: w"))-1] + ", successCondition: a}"): "line 6: successCondition is inside the manifest",
+		documents("{apiVersion: v1, kind: Job, metadata: {name: b}}"):                      "no kind Job in v1; it has one in batch/v1",
+		"{resource: {action: get, flags: [cm, a, --success, status.a, ==, b]}}":            "put a whole condition in quotes",
 		documents("a: b: c"): "manifest: line 6: mapping values are not allowed",
 		documents("{apiVersion: v1, kind: Configmap, metadata: {name: b}}"):        `line 6: the cluster has no kind Configmap in v1; did you mean "ConfigMap"?`,
 		documents("{apiVersion: v1, kind: ConfigMap, metadata: {name: ../b}}"):     `metadata.name "../b" is not valid`,

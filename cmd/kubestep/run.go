@@ -51,7 +51,8 @@ func (s *stepSource) load(stdin io.Reader, args, entries []string) (loaded step.
 	case s.inline != "" && len(args) == 0:
 		loaded, err = step.Parse([]byte(s.inline), inputs)
 	case s.inline != "" || len(args) != 1:
-		err = fmt.Errorf("give one step: a file, - for standard input, or --inline; got %d arguments", len(args))
+		err = fmt.Errorf("give one step, as a file with no -f before it, - for standard input, or --inline; "+
+			"values go in --input NAME=VALUE; got %d arguments", len(args))
 	case args[0] == "-":
 		var data []byte
 		if data, err = document.ReadFile("-", stdin); err == nil {

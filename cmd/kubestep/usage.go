@@ -51,6 +51,9 @@ func (c choice) String() string { return *c.value }
 func (c choice) Type() string   { return "string" }
 
 func (c choice) Set(word string) error {
+	if strings.Contains(word, "=") {
+		return fmt.Errorf("%q is not a format; outputs are declared with --output-param", word)
+	}
 	if !slices.Contains(c.allowed, word) {
 		return fmt.Errorf("%q is not one of %s", word, strings.Join(c.allowed, ", "))
 	}

@@ -99,7 +99,7 @@ func (p *parser) equality(op operator) (test, error) {
 	default:
 		if head, _, dotted := strings.Cut(strings.TrimPrefix(value.text, "."), "."); dotted && slices.Contains([]string{"spec", "status", "metadata", "data"}, head) {
 			p.warnings = append(p.warnings, fmt.Sprintf(
-				"%s is compared as text, not read as a path; to compare two fields, write jq: .a == .b", value.text))
+				"%s is compared as text, not read as a path; to compare two fields, write 'jq: .a == .b'", value.text))
 		}
 	}
 	return test{operator: op, values: []literal{value}}, nil
@@ -113,7 +113,7 @@ func (p *parser) order(signs ...int) (test, error) {
 	}
 	bound := decimal(value.text)
 	if bound == nil {
-		return test{}, p.errorAt(start, "< and > need a number; to compare two fields, write jq: .a >= .b")
+		return test{}, p.errorAt(start, "< and > need a number; to compare two fields, write 'jq: .a >= .b'")
 	}
 	return test{operator: opOrder, values: []literal{value}, bound: bound, signs: signs}, nil
 }

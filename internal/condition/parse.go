@@ -174,6 +174,9 @@ func (p *parser) term(depth int) (node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if path == "ready" || path == "condition" { // legal in Argo, so only a warning
+		p.warnings = append(p.warnings, fmt.Sprintf("%s is read as the name of a field; did you mean ready() or condition(Type)?", path))
+	}
 	comparison, err := p.test()
 	return pathTerm{text: p.since(start), path: path, test: comparison}, err
 }

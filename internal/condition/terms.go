@@ -1,6 +1,7 @@
 package condition
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -105,7 +106,7 @@ func (t conditionTerm) holds(e *evaluation) bool {
 	found := e.condition(t.name)
 	switch {
 	case !found.exists:
-		return e.record(t.text, "no such condition", false)
+		return e.record(t.text, "no such condition among "+brief(cmp.Or(e.inStatus("conditions.#.type").Raw, "[]")), false)
 	case found.stale:
 		return e.record(t.text, found.String(), false)
 	}

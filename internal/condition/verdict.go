@@ -64,6 +64,9 @@ func (r Rules) Judge(json string, hasStatus bool) (Verdict, error) {
 		verdict.State, verdict.Reason, verdict.Summary = Failed, step.ReasonWorkloadFailed, "failed: "+*success.failed
 	case !met:
 		verdict.Summary = "waiting for " + success.list(false)
+		if o.is("batch/v1", "Job") && o.condition("Failed").isTrue() {
+			verdict.Summary += "; the Job has failed, but no failure condition says so; ready() would"
+		}
 	case r.Success == nil:
 		verdict.State, verdict.Reason, verdict.Summary = Met, step.ReasonConditionMet, "the failure condition does not hold"
 	default:

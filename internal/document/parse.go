@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -76,40 +73,6 @@ func yamlStream(data []byte) func() (*yaml.Node, error) {
 		}
 		return doc.Content[0], nil
 	}
-}
-
-func syntaxError(err error, data []byte, lineOffset int) error {
-	text := strings.TrimPrefix(err.Error(), "yaml: ")
-	line := 1
-	if match := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(text); match != nil {
-		line, _ = strconv.Atoi(match[1])
-		text = match[2]
-	}
-	if _, rest, found := strings.Cut(text, "unknown anchor '"); found {
-		// The name may be an unquoted password.
-		name, _, _ := strings.Cut(rest, "'")
-		line, text = lineOf(data, bytes.Index(data, []byte("*"+name))), "an alias names no anchor; quote text that starts with *"
-	}
-	if strings.Contains(text, "control characters") {
-		line = lineOf(data, bytes.IndexFunc(data, func(r rune) bool {
-			return r < ' ' && !strings.ContainsRune("\t\r\n", r) || r >= 0x7f && r < 0xa0 && r != 0x85
-		}))
-	}
-	switch nbsp := regexp.MustCompile(`(?m)(^ *|\w:)\x{a0}`).FindIndex(data); {
-	case nbsp != nil:
-		text += fmt.Sprintf("; line %d has a no-break space where YAML needs a plain one", lineOf(data, nbsp[0])+lineOffset)
-	case bytes.HasPrefix(data, []byte("```")):
-		text += "; remove the Markdown fence around the text"
-	case strings.Contains(text, "cannot start any token"):
-		text += "; indent with spaces, not tabs, and quote text that starts with @, ` or %"
-	case strings.Contains(text, "mapping values are not allowed"), strings.Contains(text, "did not find expected"):
-		text += `; check the indentation from here on, and quote a value that holds ": ", or starts with a quote, { or [`
-	}
-	return fmt.Errorf("line %d: %s", line+lineOffset, text)
-}
-
-func lineOf(data []byte, offset int) int {
-	return 1 + bytes.Count(data[:max(offset, 0)], []byte("\n"))
 }
 
 // extent is the size of a subtree with its aliases expanded.

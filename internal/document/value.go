@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -64,7 +65,7 @@ type Converter struct {
 	undeclared string
 }
 
-// TakeUndeclared returns the name of a placeholder that was left as it is since the last call, or "".
+// TakeUndeclared returns a placeholder that was left as it is since the last call, or "".
 func (c *Converter) TakeUndeclared() (name string) {
 	name, c.undeclared = c.undeclared, ""
 	return name
@@ -123,11 +124,15 @@ func (c *Converter) mapping(node *yaml.Node) (map[string]any, error) {
 func (c *Converter) text(node *yaml.Node) (any, error) {
 	uses := Uses(node.Value)
 	if len(uses) == 0 {
+		if _, near, found := strings.Cut(node.Value, "{{inputs."); found {
+			name, _, _ := strings.Cut(near, "}}")
+			c.undeclared = fmt.Sprintf("{{inputs.%.60s}}", name)
+		}
 		return scalar(node)
 	}
 	for _, use := range uses {
 		if _, declared := c.Inputs[use.Name]; !declared {
-			c.undeclared = use.Name
+			c.undeclared = node.Value[use.Start:use.End]
 		}
 	}
 	text, err := c.Inputs.Fill(node.Value)

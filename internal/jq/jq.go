@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/metrics"
+	"strings"
 	"time"
 
 	"github.com/itchyny/gojq"
@@ -56,6 +57,9 @@ func Compile(filter string) (*Program, error) {
 		return nil, err
 	}
 	code, err := gojq.Compile(query)
+	if err != nil && strings.HasSuffix(err.Error(), "/0") {
+		return nil, fmt.Errorf(`%w; in jq, text needs "quotes" and a field a leading dot`, err)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,7 @@ type output struct {
 	name     string
 	from     expression // nil for a literal
 	fallback *string
+	log      *redact.Log
 }
 
 // Set is a step's checked outputs. It is safe for concurrent use.
@@ -70,7 +71,7 @@ func compile(d step.Output, log *redact.Log) (compiled output, err error) {
 		}
 		compiled.from, compiled.fallback = template, from.Default
 	}
-	compiled.name = d.Name
+	compiled.name, compiled.log = d.Name, log
 	return compiled, err
 }
 
@@ -100,7 +101,9 @@ func (o output) extract(from *snapshot) (step.Parameter, error) {
 	parameter, missing := step.Parameter{Name: o.name}, true
 	var err error
 	if o.from != nil && from.json != "" {
-		parameter.Value, missing, err = o.from.evaluate(from)
+		if parameter.Value, missing, err = o.from.evaluate(from); missing && err == nil && o.fallback == nil {
+			o.log.Warnf("the output %q found no value; check its path, or give it a default", o.name)
+		}
 	}
 	switch {
 	case missing && o.fallback != nil:

@@ -84,6 +84,8 @@ func parseWords(args []string) ([]word, error) {
 			return nil, fmt.Errorf("a kind or a name is empty in %q", args)
 		case strings.ContainsAny(arg, " \t") && i == 0:
 			return nil, fmt.Errorf("%q is one word with a space; give the kind and the name as two", arg)
+		case strings.Trim(arg, "=!<>&|") == "":
+			return nil, fmt.Errorf("%q is not a name; put a whole condition in quotes", arg)
 		case hasSlash != slashed:
 			return nil, fmt.Errorf("%q mixes two forms; write KIND NAME, or KIND/NAME for each", args)
 		case slashed:
@@ -174,7 +176,7 @@ func (a *Action) checkWords() error {
 	chosen := strings.TrimSpace(a.Selector+a.FieldSelector) != "" || a.All
 	switch {
 	case a.Verb != step.Get && a.Verb != step.Delete && a.Verb != step.Patch:
-		return fmt.Errorf("%s takes its objects from a manifest, not from words such as %q", a.Verb, a.Args[0])
+		return fmt.Errorf("%s takes its objects from a manifest, not from words such as %q; name a file with -f, or run a step file with `kubestep run`", a.Verb, a.Args[0])
 	case len(a.Docs) > 0:
 		return fmt.Errorf("the objects are named twice, by a manifest and by %q; keep one", a.Args)
 	case named && (chosen || a.AllNamespaces):

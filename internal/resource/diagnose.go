@@ -21,7 +21,7 @@ func (c *Client) Diagnose(ctx context.Context, root Object, marker string, quiet
 	}
 	var lines, denied []string
 	note := func(err error) {
-		if e, ok := errors.AsType[*Error](err); ok && e.lacksPermission() && !slices.Contains(denied, "for more detail, "+e.missingRule()) {
+		if e, ok := errors.AsType[*Error](err); ok && e.LacksPermission() && !slices.Contains(denied, "for more detail, "+e.missingRule()) {
 			denied = append(denied, "for more detail, "+e.missingRule())
 		}
 	}

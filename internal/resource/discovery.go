@@ -40,6 +40,8 @@ func (c *Client) KindOf(ctx context.Context, apiVersion, name string) (Kind, err
 	}
 	if hint := document.Suggest(name, names); hint != "" {
 		advice = hint
+	} else if others, _ := c.KindsNamed(ctx, name); len(others) == 1 && others[0].Name == name { // without them, the advice stands
+		advice = "; it has one in " + others[0].APIVersion
 	}
 	return Kind{}, &unknownKindError{fmt.Sprintf("the cluster has no kind %s in %s%s", name, apiVersion, advice)}
 }

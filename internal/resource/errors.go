@@ -59,7 +59,7 @@ func statusError(r request, code int, body, retryAfter string) *Error {
 
 // quotesNothing knows the messages that the server makes from names alone.
 func (e *Error) quotesNothing() bool {
-	return e.lacksPermission() || e.reason == "NotFound" || e.reason == "AlreadyExists" || e.reason == "Unauthorized" ||
+	return e.LacksPermission() || e.reason == "NotFound" || e.reason == "AlreadyExists" || e.reason == "Unauthorized" ||
 		e.reason == "Conflict" || e.reason == "Forbidden" && strings.Contains(e.message, "is forbidden: exceeded quota")
 }
 
@@ -108,7 +108,8 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.cause }
 
-func (e *Error) lacksPermission() bool {
+// LacksPermission tells a refusal by RBAC from other 403s, such as a full quota.
+func (e *Error) LacksPermission() bool {
 	return e.Code == http.StatusForbidden && strings.Contains(e.message, " cannot ") && strings.Contains(e.message, ` resource "`)
 }
 
@@ -119,7 +120,7 @@ func (e *Error) missingRule() string {
 		return "an owner reference with blockOwnerDeletion needs the verb update on the owner's finalizers, such as " +
 			`{apiGroups: ["argoproj.io"], resources: ["workflows/finalizers"], verbs: ["update"]}`
 	}
-	if !e.lacksPermission() {
+	if !e.LacksPermission() {
 		return ""
 	}
 	_, denied, _ := strings.Cut(e.message, " cannot ")

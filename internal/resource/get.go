@@ -77,7 +77,7 @@ func (c *Client) get(ctx context.Context, a *Action, t Target) (Snapshot, error)
 	found, err := c.List(ctx, t.Query)
 	if isNotFound(err) && !t.IsCollection() {
 		if !a.AllowAbsent && a.Verb == step.Get {
-			return Snapshot{}, hinted(err, "waitForCreation would wait for it")
+			return Snapshot{}, hinted(err, "check the name and the namespace; if it comes later, set waitForCreation (--wait-for-creation)")
 		}
 		return single(t.Query, Object{Ref: t.Ref, Outcome: step.OutcomeAbsent}), nil
 	}

@@ -61,7 +61,7 @@ func (c *Cluster) justRestarted() bool {
 // outlook is the error's own, except for answers that a restarting server gives in error.
 func (c *Cluster) outlook(e *Error) outlook {
 	kindUnknown := e.Code == http.StatusNotFound && (e.reason == "" || strings.Contains(e.message, "could not find the requested resource"))
-	if (e.lacksPermission() || kindUnknown) && c.justRestarted() {
+	if (e.LacksPermission() || kindUnknown) && c.justRestarted() {
 		return passing
 	}
 	return e.outlook()

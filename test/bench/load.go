@@ -143,7 +143,7 @@ func (b *bench) plugin() {
 
 // workflow needs Argo's controller with plugins on, and the image localhost/kubestep:dev on the node.
 func (b *bench) workflow() {
-	const rounds, steps = 3, 5
+	const rounds, steps = 3, 3
 	if !strings.Contains(os.Getenv("KUBESTEP_TEST_ENGINES"), "argo") {
 		fmt.Println("\nWhole workflow: left out, because KUBESTEP_TEST_ENGINES does not name argo")
 		return
