@@ -39,6 +39,9 @@ func (r *run) resolveJobs(ctx context.Context) ([]*jobRun, error) {
 	var all []*jobRun
 	for _, aim := range aims {
 		action := r.jobAction(r.job.Build(r.identity, image, aim))
+		if aim.Earlier {
+			action.IfExists = step.IfExistsFail // with its target gone, it can be awaited but not tried again
+		}
 		targets, err := r.resolve(ctx, action, owner)
 		if err != nil {
 			return nil, err

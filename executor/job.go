@@ -53,7 +53,7 @@ func (r *run) runJob(ctx context.Context, j *jobRun) ending {
 			cause := r.failure(ctx, sessionErr)
 			e.reason, e.summary, e.details, e.culprits = cause.reason, cause.summary, cause.details, nil
 		}
-		if pod := session.latest(); r.job.Finally != nil && pod.Get("status.phase").Str != "Running" && pod.JSON != "" && !containerOf(pod.Object, jobs.Finalizer).HasRun && !e.succeeded() {
+		if r.job.Finally != nil && e.reason == step.ReasonCommandNotRun && !containerOf(session.latest().Object, jobs.Finalizer).HasRun {
 			e.details = append(e.details, "finally did not run, because the pod ended before its containers started")
 		}
 	}

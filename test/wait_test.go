@@ -260,3 +260,18 @@ func TestHangingCredentialPluginDoesNotOutlastTheTimeout(t *testing.T) {
 	}
 	e.using(config).start("", "get", "cm", "c", "--timeout", "1s").exits(4)
 }
+
+func TestBookmarkDoesNotHideADeletion(t *testing.T) {
+	e := newEnv(t)
+	via, _ := e.through(func(r proxy.Request) proxy.Fault {
+		switch {
+		case !isWidgetWatch(r):
+			return proxy.None
+		case !r.URL.Query().Has("resourceVersion"):
+			return proxy.Bookmark
+		}
+		_, _ = admin.Do(http.MethodDelete, e.path("widgets", "w"), "") // it is gone from the first time on
+		return proxy.Gone
+	})
+	via.act("create", widget("name: w"), done, "--request-timeout", "1h").exits(1).because(step.ReasonDeleted)
+}

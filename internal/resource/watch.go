@@ -190,8 +190,12 @@ func (f *follower) watch(ctx context.Context) (progressed bool, failure *Error) 
 		return false, failure
 	}
 	defer body.Close()
-	if f.version == "" && len(f.known) > 0 {
-		body.watchdog.Reset(firstEventWithin)
+	// With no version, the stream says nothing of an object that is gone. A bookmark must not hide that.
+	owed := f.version == "" && len(f.known) > 0
+	overdue := time.AfterFunc(forever, func() { body.cancel(errSilent) })
+	defer overdue.Stop()
+	if owed {
+		overdue.Reset(firstEventWithin)
 	}
 	lines := bufio.NewReaderSize(body, 1024) // small, because a process may hold thousands
 	for !f.stopped {
@@ -206,7 +210,11 @@ func (f *follower) watch(ctx context.Context) (progressed bool, failure *Error) 
 		if eventType == "ERROR" {
 			return progressed, statusError(r, max(int(json.Get("code").Int()), 400), json.Raw, "")
 		}
-		progressed = true
+		if owed && eventType == "BOOKMARK" {
+			continue
+		}
+		overdue.Stop()
+		progressed, owed = true, false
 		f.handle(eventType, f.object(f.query.Kind, json.Raw))
 	}
 	return true, &Error{request: r, cause: context.Canceled}

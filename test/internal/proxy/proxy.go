@@ -36,6 +36,9 @@ const (
 	Expired      Fault = "expired token"
 )
 
+// Bookmark is no fault: it is what a server may send on a watch that has nothing to report.
+const Bookmark Fault = "bookmark"
+
 // All lists every fault.
 func All() []Fault {
 	return []Fault{Reset, LostReply, TooMany, Internal, Unavailable, LateTimeout, Gone, ClosedStream, Stall, Expired}
@@ -159,6 +162,9 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			refuse(w, http.StatusGone, "Expired")
 		}
 	case ClosedStream:
+	case Bookmark:
+		fmt.Fprintln(w, `{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"1"}}}`)
+		fallthrough
 	case Stall:
 		if request.IsWatch() {
 			w.(http.Flusher).Flush()
