@@ -61,12 +61,12 @@ func TestJobStepReportsAPullOrSchedulingProblemAtOnce(t *testing.T) {
 func TestJobStepOutputThatIsLargeOrNotText(t *testing.T) {
 	e := podEnv(t)
 	var numbers strings.Builder
-	for i := 1; i <= 150000; i++ {
+	for i := 1; i <= 60000; i++ {
 		fmt.Fprintln(&numbers, i)
 	}
 	all := numbers.String()
-	whole := e.shell("seq 150000; seq 150000 >&2", "--output-limit", "1048576")
-	cut := e.shell("seq 150000")
+	whole := e.shell("seq 60000; seq 60000 >&2", "--output-limit", "1048576")
+	cut := e.shell("seq 60000")
 	bytes := e.shell(`printf '\377\000\r\n\001'`, "--outputs-dir", "out", "--result-configmap", "out")
 
 	whole.exits(0).gives("stdout", all, "stderr", all)

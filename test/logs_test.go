@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -56,8 +57,13 @@ func TestLogsOfARestartedContainer(t *testing.T) {
 	e := podEnv(t)
 	p := e.act("create", `{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {restartPolicy: OnFailure, volumes: [{name: v, emptyDir: {}}],
   containers: [{name: c, image: "busybox:1.37", volumeMounts: [{name: v, mountPath: /v}],
-    command: [sh, -c, "if mkdir /v/ran 2>/dev/null; then printf first; exit 1; fi; echo second"]}]}}`, "--success", "status.phase == Succeeded", "--logs").exits(0)
-	e.equal("the log", p.logOf("c"), []string{"first", "second"})
+    command: [sh, -c, "if mkdir /v/ran 2>/dev/null; then printf first; exit 1; fi; echo second; until [ -f /v/go ]; do sleep 0.2; done"]}]}}`,
+		"--success", "status.phase == Succeeded", "--logs").logs("] first").logs("] second") // the kubelet drops earlier runs when the pod ends
+	e.eventually("the release", func() bool {
+		_, err := admin.Kubectl("", "-n", e.ns, "exec", "p", "--", "touch", "/v/go")
+		return err == nil || !p.isRunning()
+	})
+	e.equal("the log", slices.Sorted(slices.Values(p.exits(0).logOf("c"))), []string{"first", "second"})
 }
 
 func TestLogsOfACustomResourcesPods(t *testing.T) {

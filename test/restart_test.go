@@ -153,3 +153,9 @@ func TestRecreateIfFailedKeepsABoundedHistory(t *testing.T) {
 	attempt().logs("is corrupt").did(step.OutcomeRecreated)
 	e.exec("", kubestep, "history", "widget/none").exits(3)
 }
+
+func TestRefusalThatBreaksOffIsAskedAgain(t *testing.T) {
+	e, _ := newEnv(t).through(faultOn(proxy.Request.IsWrite, 1, proxy.CutRefusal))
+	e.post("widgets", widget("name: w"))
+	e.act("create", widget("name: w"), "--if-exists", "adopt").exits(0).did(step.OutcomeAdopted)
+}

@@ -26,46 +26,6 @@ func (c *Client) LogTail(ctx context.Context, pod Ref, container string, lines, 
 	return answer.body, err
 }
 
-// logCursor lets a log be read again from a little earlier, and passes each line once. Times alone cannot do
-// that: the server takes whole seconds, and the two streams of a container are stamped out of order.
-type logCursor struct {
-	newest  time.Time
-	last    string // the last line that was passed, with its time
-	repeats int    // how often in a row
-	// skip counts the occurrences of last that a new read has yet to meet.
-	skip     int
-	rereads  bool
-	lastTime time.Time
-}
-
-func (c *logCursor) rewind() { c.skip, c.rereads = c.repeats, true }
-
-func (c *logCursor) isNew(at time.Time, line string) bool {
-	if c.rereads && !at.After(c.newest) {
-		if line == c.last {
-			c.skip--
-			c.rereads = c.skip > 0
-		}
-		return false
-	}
-	if c.rereads = false; line != c.last {
-		c.last, c.repeats = line, 0
-	}
-	c.repeats++
-	if c.lastTime = at; at.After(c.newest) {
-		c.newest = at
-	}
-	return true
-}
-
-// since is a time before the last line that was passed and before any line after it.
-func (c *logCursor) since() time.Time {
-	if c.lastTime.IsZero() {
-		return c.newest
-	}
-	return c.lastTime.Add(-time.Second)
-}
-
 // logStream prints one container's log, across reconnects and restarts.
 type logStream struct {
 	*Client
@@ -74,6 +34,7 @@ type logStream struct {
 	cursor            logCursor
 	unfinished        string // a last line with no newline, held until it is known to be the last
 	restartsRead      int64
+	catchingUp        bool // the earlier run is being read
 	complete          bool // all that the container has written so far was read after it ended
 	refused           bool
 
@@ -151,11 +112,14 @@ func (s *logStream) catchUp(ctx context.Context, follow bool) *Error {
 	s.complete = false
 	if state.Restarts > s.restartsRead {
 		// The kubelet keeps the log of one earlier run.
-		if failure := s.read(ctx, "previous"); failure != nil && failure.outlook() != permanent {
+		s.catchingUp = true
+		failure := s.read(ctx, "previous")
+		if failure != nil && failure.outlook() != permanent {
+			s.catchingUp = false
 			return failure
 		}
 		s.flush()
-		s.restartsRead = state.Restarts
+		s.restartsRead, s.catchingUp, s.cursor.gaps = state.Restarts, false, nil
 	}
 	mode := ""
 	if follow && state.Running {
@@ -182,7 +146,7 @@ func (s *logStream) read(ctx context.Context, mode string) *Error {
 	if mode == "follow" {
 		silence *= 4 // a quiet container and a dead connection look the same, and reading again is harmless
 	}
-	if since := s.cursor.since(); !since.IsZero() {
+	if since := s.cursor.since(); !since.IsZero() && !s.catchingUp {
 		r.query.Set("sinceTime", since.UTC().Format(time.RFC3339))
 	}
 	body, failure := s.open(ctx, r, silence)
@@ -240,7 +204,7 @@ func (s *logStream) print(line string) {
 		s.log.Debugf("[%s/%s] %s", s.pod.Name, s.container, line)
 		return
 	}
-	if text, forPeople := cutMarker(text, s.marker); s.cursor.isNew(at, line) && forPeople {
+	if text, forPeople := cutMarker(text, s.marker); (s.catchingUp && s.cursor.missed(at) || s.cursor.isNew(at, line)) && forPeople {
 		s.log.Infof("[%s/%s] %s", s.pod.Name, s.container, text)
 	}
 }

@@ -45,3 +45,16 @@ func TestLogCursorPassesEachLineOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestLogCursorFindsTheEndOfARunThatAReadJumpedOver(t *testing.T) {
+	var cursor logCursor
+	for _, second := range []int64{1, 3} { // line 2 ended the first run, and line 3 began the next
+		cursor.rewind()
+		cursor.isNew(time.Unix(second, 0), fmt.Sprint(second))
+	}
+	for second, want := range map[int64]bool{1: false, 2: true, 3: false} {
+		if cursor.missed(time.Unix(second, 0)) != want {
+			t.Errorf("line %d: missed is not %t", second, want)
+		}
+	}
+}

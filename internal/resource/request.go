@@ -147,7 +147,10 @@ func (c *Client) open(ctx context.Context, r request, silence time.Duration) (*s
 		return s, nil
 	}
 	defer s.Close()
-	body, _ := io.ReadAll(io.LimitReader(s.response.Body, 1<<20)) // the code is enough if the body is cut
+	body, err := io.ReadAll(io.LimitReader(s, 1<<20))
+	if err != nil { // the code alone does not tell a taken name from a conflict, so this counts as no answer
+		return nil, &Error{request: r, cause: err, Ambiguous: s.response.StatusCode >= 500}
+	}
 	return nil, statusError(r, s.response.StatusCode, string(body), s.response.Header.Get("Retry-After"))
 }
 

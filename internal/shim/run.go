@@ -47,13 +47,12 @@ func run(spec Spec, g gate, argv []string) int {
 		if stdout.MidLine {
 			fmt.Println()
 		}
+		pad(os.Stderr, stderr.Lines)
+		pad(os.Stdout, stdout.Lines)
 		Report{
 			Status: status, Exit: exit, Attended: g.has(finished),
 			Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), StdoutSize: stdout.Total, StderrSize: stderr.Total,
 		}.write(os.Stdout, spec.Nonce)
-		if stdout.Lines > manyLines {
-			pad(os.Stdout)
-		}
 	}
 	return exit
 }

@@ -36,7 +36,7 @@ func marker(nonce string) string { return Marker + nonce + ":: " }
 // How much of the end of a log is sure to hold the largest trailer. The margin is for standard error, which the
 // runtime may log late.
 const (
-	TrailerLines = 20_000
+	TrailerLines = 3000
 	TrailerBytes = 4 << 20
 )
 
@@ -51,14 +51,11 @@ func (r Report) write(to io.Writer, nonce string) {
 	}
 }
 
-// manyLines is more than a runtime is sure to log in the moment after a container has ended.
-const manyLines = 1000
-
-// pad pushes the trailer through the runtime's buffers before the container ends. A runtime that is behind, as
-// containerd is after many short lines on a busy node, drops what they still hold two seconds later.
-func pad(to io.Writer) {
-	const buffered = 256 << 10
-	for range buffered / chunkSize {
+// pad pushes a stream's many short lines through the runtime's buffers, so that the trailer is logged at once. A
+// runtime that is behind, as containerd is on a busy node, drops what they hold two seconds after the container ends.
+func pad(to io.Writer, lines int64) {
+	const manyLines, buffered = 1000, 256 << 10
+	for written := 0; lines > manyLines && written < buffered; written += chunkSize {
 		fmt.Fprintf(to, "%s%*s\n", Marker, chunkSize, "")
 	}
 }

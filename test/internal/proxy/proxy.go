@@ -36,6 +36,9 @@ const (
 	Expired      Fault = "expired token"
 )
 
+// CutRefusal is a 409 whose body breaks off.
+const CutRefusal Fault = "cut refusal"
+
 // Bookmark is no fault: it is what a server may send on a watch that has nothing to report.
 const Bookmark Fault = "bookmark"
 
@@ -162,6 +165,10 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			refuse(w, http.StatusGone, "Expired")
 		}
 	case ClosedStream:
+	case CutRefusal:
+		w.WriteHeader(http.StatusConflict)
+		w.(http.Flusher).Flush()
+		panic(http.ErrAbortHandler)
 	case Bookmark:
 		fmt.Fprintln(w, `{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"1"}}}`)
 		fallthrough
