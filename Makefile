@@ -32,8 +32,8 @@ soak: modules
 	KUBESTEP_TEST_SOAK=1000 $(IN_CLUSTER) $(TEST) -v -run '^TestSoak$$' ./test
 
 fuzz:
-	go test ./internal/condition -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
-	go test ./executor -run '^$$' -fuzz FuzzCheck -fuzztime $(FUZZTIME)
+	go test ./internal/condition -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
+	go test ./executor -run '^$$' -fuzz FuzzCheck -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 
 bench: build modules
 	$(IN_CLUSTER) go run ./test/bench $(BENCHFLAGS)

@@ -33,7 +33,7 @@ func main() {
 	if name == "argoexec" {
 		handOverToArgo(args)
 	}
-	command, err := newRoot(name).ExecuteC()
+	command, err := newRoot(name, args...).ExecuteC()
 	if code, reported := errors.AsType[exit](err); reported {
 		os.Exit(int(code))
 	}
@@ -43,7 +43,8 @@ func main() {
 	}
 }
 
-func newRoot(name string) *cobra.Command {
+// newRoot builds only the command that args name, if they name one. The flags of all would cost each step a megabyte.
+func newRoot(name string, args ...string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubestep",
 		Short: "Run one step of a workflow against Kubernetes",
@@ -60,9 +61,17 @@ Exit codes: 0 succeeded, 1 failed, 3 cluster error or result not saved, 4 timeou
 	if name == "kubectl-step" {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl step"}
 	}
-	root.AddCommand(newRun(), newJob(), newCheck(), newHistory(), newAwait(), newResource(), newPlugin(), newVersion())
+	commands := map[string]func() *cobra.Command{
+		"run": newRun, "job": newJob, "check": newCheck, "history": newHistory, "await": newAwait,
+		"resource": newResource, "plugin": newPlugin, "version": newVersion,
+	}
 	for _, verb := range []step.Action{step.Create, step.Apply, step.Patch, step.Replace, step.Delete, step.Get} {
-		root.AddCommand(newVerb(verb))
+		commands[string(verb)] = func() *cobra.Command { return newVerb(verb) }
+	}
+	for word, build := range commands {
+		if len(args) == 0 || commands[args[0]] == nil || args[0] == word {
+			root.AddCommand(build())
+		}
 	}
 	return root
 }
