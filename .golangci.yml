@@ -6,8 +6,6 @@ linters:
     misspell: {ignore-rules: [cancelled]}
   exclusions:
     presets: [std-error-handling]
-    rules:
-    - {path: ^test/, linters: [bodyclose, unparam]} # they cannot follow must(), or functions in a table
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -38,9 +38,10 @@ fuzz:
 bench: build modules
 	$(IN_CLUSTER) go run ./test/bench $(BENCHFLAGS)
 
+# A shared cache replays findings under another checkout's paths, where no //nolint comment is found.
 lint:
 	go vet ./...
-	golangci-lint run ./...
+	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' golangci-lint run ./...
 
 generate:
 	go test ./cmd/kubestep -run TestGeneratedFiles -update

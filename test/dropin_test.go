@@ -77,29 +77,34 @@ func (e *env) argoPod(vars []string, files map[string]string) {
 func TestDropInFindsTheTemplateWhereverArgoPutsIt(t *testing.T) {
 	// Nothing is substituted: this placeholder is for a child workflow.
 	manifest := strings.Replace(widget("name: w"), "size: 1", `text: "{{inputs.parameters.x}}"`, 1)
-	for name, place := range map[string]func(e *env, template string) (vars []string, files map[string]string){
-		"file": func(_ *env, template string) ([]string, map[string]string) {
-			return nil, map[string]string{"/var/run/argo/template": template}
+	type files = map[string]string
+	type place struct {
+		vars  []string
+		files files
+	}
+	for name, put := range map[string]func(e *env, template string) place{
+		"file": func(_ *env, template string) place {
+			return place{files: files{"/var/run/argo/template": template}}
 		},
-		"variable": func(_ *env, template string) ([]string, map[string]string) {
-			return []string{"ARGO_TEMPLATE=" + template}, nil
+		"variable": func(_ *env, template string) place {
+			return place{vars: []string{"ARGO_TEMPLATE=" + template}}
 		},
-		"offloaded": func(_ *env, template string) ([]string, map[string]string) {
-			return []string{"ARGO_TEMPLATE=offloaded"}, map[string]string{"/argo/config/ARGO_TEMPLATE": template}
+		"offloaded": func(_ *env, template string) place {
+			return place{vars: []string{"ARGO_TEMPLATE=offloaded"}, files: files{"/argo/config/ARGO_TEMPLATE": template}}
 		},
-		"annotation": func(_ *env, template string) ([]string, map[string]string) {
-			return nil, map[string]string{"/argo/podmetadata/annotations": fmt.Sprintf("a=\"b\"\nworkflows.argoproj.io/template=%q\n", template)}
+		"annotation": func(_ *env, template string) place {
+			return place{files: files{"/argo/podmetadata/annotations": fmt.Sprintf("a=\"b\"\nworkflows.argoproj.io/template=%q\n", template)}}
 		},
-		"artifact": func(e *env, _ string) ([]string, map[string]string) {
+		"artifact": func(e *env, _ string) place {
 			template := e.argoTemplate("manifestFrom: {artifact: {name: m}}", "inputs: {artifacts: [{name: m, path: /in/m.yaml}]},")
-			return nil, map[string]string{"/var/run/argo/template": template, "/in/m.yaml": manifest}
+			return place{files: files{"/var/run/argo/template": template, "/in/m.yaml": manifest}}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := podEnv(t)
 			e.grant("workflow", taskResults, argoWidgets)
-			vars, files := place(e, e.argoTemplate(manifestField(manifest), ""))
-			e.argoPod(append(e.argoVars(), vars...), files)
+			given := put(e, e.argoTemplate(manifestField(manifest), ""))
+			e.argoPod(append(e.argoVars(), given.vars...), given.files)
 			e.podLogs("main", "main", "waiting for")
 			e.equal("the label while it waits", e.get("workflowtaskresults", "node").Get(argoCompleted).Str, "false")
 			e.setStatus("w", "{phase: Done, observedGeneration: 0}") // a stale status counts, as in Argo

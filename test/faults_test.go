@@ -28,11 +28,11 @@ type operator struct {
 func (e *env) operate() *operator {
 	o := &operator{env: e, created: map[string]int{}}
 	version := e.get("widgets", "").Get("metadata.resourceVersion").Str
-	response, err := admin.Open(e.Context(), http.MethodGet, e.path("widgets", "")+"?watch=true&resourceVersion="+version, "")
+	events, err := admin.Open(e.Context(), http.MethodGet, e.path("widgets", "")+"?watch=true&resourceVersion="+version, "")
 	e.must(err)
 	go func() {
-		defer response.Body.Close()
-		for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+		defer events.Close()
+		for lines := bufio.NewScanner(events); lines.Scan(); {
 			event := gjson.Parse(lines.Text())
 			if event.Get("type").Str == "ADDED" {
 				o.mu.Lock()

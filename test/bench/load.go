@@ -83,9 +83,7 @@ func (b *bench) largeObject() {
 		case strings.HasSuffix(r.URL.Path, "/events"):
 			w.WriteHeader(http.StatusForbidden)
 		default:
-			response := must(b.admin.Open(r.Context(), r.Method, r.URL.Path, ""))
-			defer response.Body.Close()
-			_, _ = io.Copy(w, response.Body)
+			_, _ = io.WriteString(w, must(b.admin.Text(r.Method, r.URL.Path, "")))
 		}
 	}))
 	defer standIn.Close()
@@ -121,7 +119,8 @@ func (b *bench) plugin() {
 		for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
 			request := must(http.NewRequest(http.MethodPost, "http://"+address+"/api/v1/template.execute", strings.NewReader(bodies[i])))
 			request.Header.Set("Authorization", "Bearer token")
-			response := must(client.Do(request))
+			response, err := client.Do(request)
+			check(err)
 			reply := string(must(io.ReadAll(response.Body)))
 			if check(response.Body.Close()); strings.Contains(reply, wanted) {
 				return

@@ -62,8 +62,12 @@ func Path(plural, namespace, name string) string {
 	return strings.TrimSuffix(prefix+"/"+plural+"/"+name, "/")
 }
 
-// Open sends a request whose body is YAML or JSON. A PATCH is a merge patch.
-func (c *Cluster) Open(ctx context.Context, method, path, body string) (*http.Response, error) {
+// ErrNotFound is the error for status 404.
+var ErrNotFound = errors.New("not found")
+
+// Open sends a request whose body is YAML or JSON, and returns the reply, which must be a success. A PATCH is a
+// merge patch.
+func (c *Cluster) Open(ctx context.Context, method, path, body string) (io.ReadCloser, error) {
 	var json []byte
 	var err error
 	if body != "" {
@@ -79,26 +83,29 @@ func (c *Cluster) Open(ctx context.Context, method, path, body string) (*http.Re
 	if method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/merge-patch+json")
 	}
-	return c.http.Do(request)
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode < 300 {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusNotFound {
+		return nil, fmt.Errorf("%s %s: %w", method, path, ErrNotFound)
+	}
+	refusal, _ := io.ReadAll(response.Body) // a cut refusal is still one
+	return nil, fmt.Errorf("%s %s: %s", method, path, refusal)
 }
 
-// ErrNotFound is the error for status 404.
-var ErrNotFound = errors.New("not found")
-
-// Text is Open for a reply that must be a success.
+// Text is Open for a whole reply.
 func (c *Cluster) Text(method, path, body string) (string, error) {
-	response, err := c.Open(context.Background(), method, path, body)
+	stream, err := c.Open(context.Background(), method, path, body)
 	if err != nil {
 		return "", err
 	}
-	defer response.Body.Close()
-	reply, err := io.ReadAll(response.Body)
-	switch {
-	case response.StatusCode == http.StatusNotFound:
-		return "", fmt.Errorf("%s %s: %w", method, path, ErrNotFound)
-	case response.StatusCode >= 300:
-		return "", fmt.Errorf("%s %s: %s", method, path, reply)
-	}
+	defer stream.Close()
+	reply, err := io.ReadAll(stream)
 	return string(reply), err
 }
 
