@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/kubestep/kubestep/internal/condition"
 	"github.com/kubestep/kubestep/internal/outputs"
@@ -16,10 +15,18 @@ import (
 // a cluster can know, such as whether a kind exists, is left to Run.
 func (e *Executor) Check(s step.Step) error {
 	r := e.newRun()
-	if err := r.check(s); err != nil {
+	if err := r.checkOffline(s); err != nil {
 		return errors.New(r.log.Clean(err.Error()))
 	}
 	return nil
+}
+
+func (r *run) checkOffline(s step.Step) error {
+	resolved, err := r.applyFlags(s)
+	if err != nil {
+		return err
+	}
+	return r.check(context.Background(), s, resolved)
 }
 
 // Preview returns the result that the step would give if it saw the saved objects, in YAML or JSON. The phase is
@@ -28,7 +35,7 @@ func (e *Executor) Preview(s step.Step, saved []byte) step.Result {
 	r := e.newRun()
 	r.windDown = context.Background()
 	var docs []resource.Document
-	err := r.check(s)
+	err := r.checkOffline(s)
 	if err == nil {
 		docs, err = (&resource.Reader{Log: r.log}).Text("the saved object", saved, 0)
 	}
@@ -45,21 +52,17 @@ func (e *Executor) Preview(s step.Step, saved []byte) step.Result {
 }
 
 func (r *run) judgeSaved(docs []resource.Document) ending {
-	overall := *end(step.ReasonNoMatch, "waitOn: %s is none of the saved objects", r.spec.WaitOn)
+	overall := *end(step.ReasonNoMatch, "waitOn: %s is none of the saved objects; without a cluster, a kind is known only by its full name", r.spec.WaitOn)
 	var worst condition.State
 	for _, doc := range docs {
-		content := doc.Object()
-		if content.GetKind() == "" {
+		if doc.Object().GetKind() == "" {
 			return *end(step.ReasonInvalid, "%s: not a Kubernetes object", doc.Place)
 		}
-		kind := resource.Kind{APIVersion: content.GetAPIVersion(), Name: content.GetKind(), Plural: content.GetKind() + "s"}
-		object := resource.Object{
-			Ref: resource.Ref{Kind: kind, Namespace: content.GetNamespace(), Name: content.GetName()}, JSON: outputs.JSON(doc.Value, ""),
-		}
-		wanted, name, _ := strings.Cut(r.spec.WaitOn, "/")
-		if len(docs) > 1 && wanted != "" && (!kind.Answers(wanted) || !strings.HasPrefix(object.Name, name)) {
+		target := resource.Saved(doc)
+		if len(docs) > 1 && r.spec.WaitOn != "" && !target.Matches(r.spec.WaitOn) {
 			continue
 		}
+		object := resource.Object{Ref: target.Ref, JSON: outputs.JSON(doc.Value, "")}
 		verdict, err := r.rules.Judge(object.JSON, true)
 		if err != nil {
 			return *end(step.ReasonOutputFailed, "%s: %s", object.Ref, err)

@@ -21,7 +21,7 @@ func parse(t *testing.T, text string) step.Step {
 
 func TestFlagsWinOverFieldsAndLaterFlagsOverEarlier(t *testing.T) {
 	r := New(Config{}).newRun()
-	err := r.check(parse(t, `{resource: {action: get, stepId: field, waitOn: field, staleStatus: trust,
+	err := r.checkOffline(parse(t, `{resource: {action: get, stepId: field, waitOn: field, staleStatus: trust,
   flags: [pod/a, --step-id, flags, --wait-on=flags, -o, wide, --record, --step-id=command-line, -nci]}}`))
 	if got := strings.Join([]string{r.spec.StepID, r.spec.WaitOn, string(r.spec.StaleStatus), r.kubectl.Namespace}, " "); err != nil || got != "command-line flags trust ci" {
 		t.Errorf("got %q, %v", got, err)
@@ -86,6 +86,18 @@ func TestOutputs(t *testing.T) {
 	}
 }
 
+func TestPreviewChoosesObjectsAsARunDoes(t *testing.T) {
+	const saved = `{apiVersion: v1, kind: List, items: [
+  {apiVersion: batch/v1, kind: Job, metadata: {name: load-x7k2p, generateName: load-}},
+  {apiVersion: batch/v1, kind: Job, metadata: {name: load-all}}]}`
+	for waitOn, want := range map[string]string{"job/load": "load-x7k2p", "jobs.batch/load-all": "load-all", "job/lo": "", "job/": ""} {
+		s := parse(t, "{resource: {action: get, flags: [jobs], waitOn: "+waitOn+"}, outputs: {parameters: [{name: o, valueFrom: {jsonPath: '{..name}'}}]}}")
+		if got, _ := New(Config{}).Preview(s, []byte(saved)).Output("o"); got != want {
+			t.Errorf("%s: got %q, want %q", waitOn, got, want)
+		}
+	}
+}
+
 // FuzzCheck covers the step reader and everything that is parsed after it. The sandbox keeps it away from files.
 func FuzzCheck(f *testing.F) {
 	examples, _ := filepath.Glob("../examples/*/step.yaml") // the pattern is valid
@@ -105,7 +117,7 @@ func FuzzCheck(f *testing.F) {
 			return
 		}
 		r := checker.newRun()
-		if err = r.check(s); (err == nil) != (checker.Check(s) == nil) {
+		if err = r.checkOffline(s); (err == nil) != (checker.Check(s) == nil) {
 			t.Fatal("checking changed the step")
 		}
 		if err == nil && r.job != nil {

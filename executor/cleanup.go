@@ -12,17 +12,13 @@ func isOwn(object step.Object) bool {
 	return slices.Contains([]step.Outcome{step.OutcomeCreated, step.OutcomeRecreated, step.OutcomeReattached}, object.Outcome)
 }
 
-func (r *run) mayCleanUp() bool {
-	return r.options.Cleanup != "" && r.options.Cleanup != step.CleanupNever
-}
-
 func (r *run) cleansUp(ctx context.Context, result step.Result) bool {
 	wanted := step.CleanupOnFailure
 	if result.Phase == step.Succeeded {
 		wanted = step.CleanupOnSuccess
 	}
 	detached := r.detached(ctx) && result.Reason == step.ReasonCancelled
-	return (r.options.Cleanup == wanted || r.options.Cleanup == step.CleanupAlways) && !detached && !r.isDryRun()
+	return (r.options.Cleanup == wanted || r.options.Cleanup == step.CleanupAlways) && !detached && !r.kubectl.IsDryRun()
 }
 
 // cleanUp works from the result, so that a replayed result is cleaned up too. It goes backwards, so that a custom
@@ -42,7 +38,7 @@ func (r *run) cleanUp(ctx context.Context, result step.Result) {
 
 // leftBehind names what a failed step made and will not remove.
 func (r *run) leftBehind(ctx context.Context, e ending) string {
-	if r.isDryRun() || r.cleansUp(ctx, step.Result{Phase: step.Failed, Reason: e.reason}) {
+	if r.kubectl.IsDryRun() || r.cleansUp(ctx, step.Result{Phase: step.Failed, Reason: e.reason}) {
 		return ""
 	}
 	var names []string
@@ -57,7 +53,7 @@ func (r *run) leftBehind(ctx context.Context, e ending) string {
 		return ""
 	}
 	policy := step.CleanupOnFailure
-	if r.mayCleanUp() {
+	if r.options.Cleanup != step.CleanupNever {
 		policy = step.CleanupAlways
 	}
 	return fmt.Sprintf("left behind: %s (cleanup: %s would remove it)", someOf(names), policy)

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
@@ -36,8 +37,18 @@ type plan struct {
 	job *jobs.Plan
 }
 
-func (r *run) check(s step.Step) error {
-	reader := &resource.Reader{Inputs: document.Inputs{}, Stdin: r.config.Stdin, NoFiles: r.config.Sandbox != nil, Log: r.log}
+// applyFlags comes before the other checks, because the timeout that it finds bounds those.
+func (r *run) applyFlags(s step.Step) (flags.Resolved, error) {
+	resolved, err := flags.Resolve(s)
+	r.name, r.options, r.kubectl = s.Name, resolved.Options, resolved.Kubectl
+	return resolved, err
+}
+
+func (r *run) check(ctx context.Context, s step.Step, resolved flags.Resolved) error {
+	reader := &resource.Reader{Inputs: document.Inputs{}, Log: r.log}
+	if r.config.Sandbox == nil {
+		reader.ReadFile = func(path string) ([]byte, error) { return document.ReadFile(ctx, path, r.config.Stdin) }
+	}
 	for _, input := range s.Inputs.Parameters {
 		value := cmp.Or(input.Value, input.Default)
 		if value == nil {
@@ -45,15 +56,11 @@ func (r *run) check(s step.Step) error {
 		}
 		reader.Inputs[input.Name] = *value
 	}
-	r.name = s.Name
 	var err error
-	switch {
-	case (s.Resource == nil) == (s.Job == nil):
-		err = errors.New("a step needs one of resource and job")
-	case s.Job != nil:
-		err = r.checkJob(*s.Job, reader)
-	default:
-		err = r.checkResource(*s.Resource, reader)
+	if resolved.Job != nil {
+		err = r.checkJob(*resolved.Job, reader)
+	} else {
+		err = r.checkResource(*resolved.Resource, reader)
 	}
 	if err != nil {
 		return err
@@ -65,13 +72,7 @@ func (r *run) check(s step.Step) error {
 }
 
 func (r *run) checkResource(spec step.Resource, reader *resource.Reader) (err error) {
-	if spec.Action == "" {
-		return errors.New("resource.action is missing")
-	}
-	if r.kubectl, err = flags.Apply(spec.Action, spec.Flags, &spec); err != nil {
-		return err
-	}
-	r.spec, r.options = spec, spec.Options
+	r.spec = spec
 	if r.action, err = resource.NewAction(&spec, r.kubectl, reader); err != nil {
 		return err
 	}
@@ -119,9 +120,6 @@ func (r *run) checkOneKind(kinds []string) error {
 }
 
 func (r *run) checkJob(spec step.Job, reader *resource.Reader) (err error) {
-	if r.kubectl, err = flags.Apply(flags.Job, spec.Flags, &spec); err != nil {
-		return err
-	}
 	if len(r.kubectl.Args) > 0 {
 		return fmt.Errorf("a job step takes no words such as %q in flags; the command goes in command", r.kubectl.Args[0])
 	}
@@ -141,7 +139,7 @@ func (r *run) checkJob(spec step.Job, reader *resource.Reader) (err error) {
 	if err != nil {
 		return err
 	}
-	r.options, r.rules = spec.Options, condition.Rules{Success: condition.Ready()}
+	r.rules = condition.Rules{Success: condition.Ready()}
 	if r.job, err = jobs.New(r.name, spec, manifest, r.hooks); err != nil {
 		return err
 	}

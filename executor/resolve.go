@@ -8,13 +8,14 @@ import (
 
 	"github.com/kubestep/kubestep/internal/condition"
 	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/step"
 )
 
 // resolve makes the last checks before the first write: those that need the cluster.
 func (r *run) resolve(ctx context.Context, action *resource.Action, owner *resource.Owner) ([]resource.Target, error) {
 	action.Identity, action.HasFailed = r.identity, r.hasFailed
 	action.NeedsObject = !r.rules.Empty() || r.outputs.ReadsObject()
-	action.NeedsOrigin = r.mayCleanUp()
+	action.NeedsOrigin = r.options.Cleanup != step.CleanupNever
 	targets, err := r.client.Resolve(ctx, action, r.namespace)
 	if err != nil {
 		return nil, err

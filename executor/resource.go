@@ -138,7 +138,7 @@ func (r *run) needs() string {
 	if r.action.Force && r.action.Verb != step.Delete || strings.HasPrefix(string(r.options.IfExists), "recreate") {
 		verbs = append(verbs, "create", "delete")
 	}
-	if r.mayCleanUp() {
+	if r.options.Cleanup != step.CleanupNever {
 		verbs = append(verbs, "delete")
 	}
 	slices.Sort(verbs)

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/internal/document"
 	"github.com/kubestep/kubestep/internal/redact"
 	"github.com/kubestep/kubestep/internal/resource"
 	"github.com/kubestep/kubestep/job"
@@ -44,7 +44,8 @@ func (e *Executor) newRun() *run {
 }
 
 func (r *run) execute(caller context.Context, s step.Step) step.Result {
-	if err := r.prepare(s); err != nil {
+	resolved, err := r.applyFlags(s)
+	if err != nil {
 		return r.reject(caller, err)
 	}
 	ctx, stop := context.WithCancel(caller)
@@ -52,6 +53,12 @@ func (r *run) execute(caller context.Context, s step.Step) step.Result {
 		ctx, stop = context.WithTimeoutCause(caller, time.Duration(r.options.Timeout), timeoutError(r.options.Timeout))
 	}
 	defer stop()
+	if err := r.check(ctx, s, resolved); err != nil {
+		return r.reject(ctx, err)
+	}
+	if err := r.prepare(); err != nil {
+		return r.reject(ctx, err)
+	}
 	// Once the step is told to end, each stage has its share of the time that is left.
 	shutdown := cmp.Or(r.config.ShutdownTimeout, defaultShutdownTimeout)
 	windDown, stopWindDown := outlast(ctx, shutdown*3/10)
@@ -62,11 +69,11 @@ func (r *run) execute(caller context.Context, s step.Step) step.Result {
 	defer stopCleaning()
 	r.windDown = windDown
 
-	result, replayed := r.replay()
+	result, replayed := r.replay(ctx)
 	if !replayed {
 		result = r.conclude(ctx, r.work(ctx))
 	}
-	if !r.isDryRun() {
+	if !r.kubectl.IsDryRun() {
 		result = r.publish(publishing, result)
 	}
 	r.announce(result)
@@ -80,11 +87,8 @@ func (r *run) execute(caller context.Context, s step.Step) step.Result {
 	return result
 }
 
-// prepare does all that needs no request.
-func (r *run) prepare(s step.Step) error {
-	if err := r.check(s); err != nil {
-		return err
-	}
+// prepare does the rest of what needs no request, which Check leaves out because it depends on this machine.
+func (r *run) prepare() error {
 	if r.job != nil {
 		if err := r.job.CheckFiles(); err != nil {
 			return err
@@ -113,15 +117,13 @@ func (r *run) work(ctx context.Context) ending {
 	return r.runResource(ctx)
 }
 
-func (r *run) isDryRun() bool { return (&resource.Action{Kubectl: r.kubectl}).IsDryRun() }
-
 func (r *run) reject(ctx context.Context, cause error) step.Result {
 	e := ending{reason: step.ReasonInvalid, summary: cause.Error()}
-	if errors.Is(cause, context.Canceled) {
-		e = interruption(ctx, "reading the step")
+	if unread, ok := errors.AsType[*document.Unread](cause); ok {
+		e = interruption(ctx, "reading "+document.Name(unread.Path))
 	}
 	result := r.result(e)
-	if !r.isDryRun() {
+	if !r.kubectl.IsDryRun() {
 		publishing, stop := outlast(ctx, cmp.Or(r.config.ShutdownTimeout, defaultShutdownTimeout))
 		defer stop()
 		result = r.publish(publishing, result)
@@ -134,27 +136,6 @@ func (r *run) announce(result step.Result) {
 	if r.config.OnPublished != nil {
 		r.config.OnPublished(result)
 	}
-}
-
-// replay covers a restart after cleanup, when no object is left to say that the work was done. Any other result
-// in the folder is removed, so that `kubestep await` waits for this one.
-func (r *run) replay() (step.Result, bool) {
-	if r.config.OutputsDir == "" || r.isDryRun() {
-		return step.Result{}, false
-	}
-	dir := outputs.Dir(r.config.OutputsDir)
-	old, err := dir.Read()
-	// After a refusal that made nothing, the user has likely fixed the cause. Only a patch can do harm twice.
-	triesAgain := r.options.IfExists == step.IfExistsRecreateIfFailed && old.Phase != step.Succeeded ||
-		old.Reason == step.ReasonRefused && len(old.Objects) == 0 && r.spec.Action != step.Patch
-	if err == nil && old.Identity == r.identity && old.Checks == r.checks && old.Reason != step.ReasonCancelled && !triesAgain {
-		r.log.Infof("this step has run already; repeating its result from %s (remove %s there to run it again)", dir, outputs.ResultName)
-		return old, true
-	}
-	if err := dir.Clear(); err != nil {
-		r.log.Warnf("%s", err)
-	}
-	return step.Result{}, false
 }
 
 // record notes what an action did.

@@ -2,6 +2,7 @@ package step
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -18,7 +19,7 @@ import (
 
 // Load reads a step file, as Parse does. Local paths in it are taken relative to the file.
 func Load(path string, inputs map[string]string) (Step, error) {
-	data, err := document.ReadFile(path, nil)
+	data, err := document.ReadFile(context.Background(), path, nil)
 	if err != nil {
 		return Step{}, err
 	}

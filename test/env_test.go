@@ -30,6 +30,8 @@ type env struct {
 	config     *rest.Config
 	kubeconfig string
 	vars       []string
+	// stdin, if set, takes the place of the text that a process is given.
+	stdin *os.File
 }
 
 func newEnv(t *testing.T) *env {

@@ -142,3 +142,21 @@ func TestSecretValuesAppearNowhere(t *testing.T) {
 	e.start("", "get", "secret", "s", "--output-param", "plain=jq:.data.k | @base64d", "--publish-secrets").exits(0).gives("plain", canary)
 	e.contains("the annotation", annotation(e.get("pods", "step"), "kubestep.io/outputs"), canary)
 }
+
+func TestDryRunKeepsAnEarlierResultEvenIfItIsInvalid(t *testing.T) {
+	e := newEnv(t)
+	e.act("create", widget("name: w"), "--outputs-dir", "out").exits(0)
+	saved := e.read("out/result.json")
+	e.act("create", widget("name: x"), "--outputs-dir", "out", "--dry-run").exits(0)
+	e.act("create", widget("name: x"), "--typo", "--outputs-dir", "out", "--dry-run").exits(5)
+	e.step("{resource: {typo: 1}}", "--outputs-dir", "out", "--dry-run").exits(5)
+	e.equal("result.json", e.read("out/result.json"), saved)
+}
+
+func TestHeldDryRunAnswersAwaitAndIsNotReplayed(t *testing.T) {
+	e := newEnv(t)
+	e.act("create", widget("name: w"), "--step-id=a", "--outputs-dir", "out", "--dry-run", "--hold").logs("holding")
+	e.exec("", kubestep, "await", "out").exits(0)
+	e.act("create", widget("name: w"), "--step-id=a", "--outputs-dir", "out").exits(0).did(step.OutcomeCreated)
+	e.equal("Widgets", e.names("widgets"), []string{"w"})
+}

@@ -188,3 +188,39 @@ func TestInstalledPluginServesInAnAgentPod(t *testing.T) {
 	e.podLogs("agent", "main", `"phase"`)
 	e.equal("the answer", gjson.Get(e.podLog("agent", "main"), "node.[phase,outputs.result]").Raw, `["Succeeded","hello\n"]`)
 }
+
+func TestRestartedPluginFinishesTheCleanupOfASavedResult(t *testing.T) {
+	e := newEnv(t)
+	stalled, requests := e.through(faultOn(func(r proxy.Request) bool { return r.Method == http.MethodDelete }, -1, proxy.Stall))
+	a, body := stalled.plugin(), waitingStep("a", "cleanup: always,")
+	a.ask(body)
+	e.setStatus(e.only("widgets"), "{phase: Done}")
+	e.eventually("the cleanup's start", func() bool {
+		return requests.Count(func(r proxy.Request) bool { return r.Method == http.MethodDelete }) > 0
+	})
+	a.kill()
+	a = e.plugin()
+	a.finish(body, "Succeeded")
+	a.logs("has run already")
+	e.equal("Widgets after the restart", e.names("widgets"), []string(nil))
+}
+
+// `argo retry` keeps the workflow's UID and starts a new agent.
+func TestPluginRetriesAFailedStepThatCleanedUp(t *testing.T) {
+	e := newEnv(t)
+	body := waitingStep("a", "cleanup: always, ifExists: recreateIfFailed, failureCondition: status.phase == Failed,")
+	for _, attempt := range [][2]string{{"Failed", "Failed"}, {"Done", "Succeeded"}} {
+		a := e.plugin()
+		a.ask(body)
+		e.setStatus(e.only("widgets"), "{phase: "+attempt[0]+"}")
+		a.finish(body, attempt[1])
+		a.kill()
+	}
+	e.plugin().finish(body, "Succeeded")
+}
+
+func TestPluginSavesNothingOfADryRun(t *testing.T) {
+	e := newEnv(t)
+	e.plugin().finish(waitingStep("a", "cleanup: always, flags: [--dry-run=server],"), "Succeeded")
+	e.equal("ConfigMaps", e.names("configmaps"), []string(nil))
+}

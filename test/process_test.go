@@ -62,6 +62,9 @@ func (e *env) exec(stdin, program string, args ...string) *process {
 	e.Helper()
 	p := &process{env: e, command: exec.Command(program, args...), ended: make(chan struct{})}
 	p.command.Dir, p.command.Stdin, p.command.Stdout, p.command.Stderr = e.dir, strings.NewReader(stdin), &p.stdout, &p.stderr
+	if e.stdin != nil {
+		p.command.Stdin = e.stdin
+	}
 	p.command.Env = append([]string{
 		"KUBECONFIG=" + e.kubeconfig, "KUBESTEP_SHIM_IMAGE=" + kubestepImage, "GORACE=halt_on_error=1 atexit_sleep_ms=0",
 	}, e.vars...)

@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -132,4 +133,15 @@ func TestDeleteWaitIsOptionalBoundedAndNamesTheFinalizer(t *testing.T) {
 	e.patch("configmaps", "work", "data: {state: idle}")
 	e.patch("configmaps", "work", "metadata: {finalizers: null}")
 	p.exits(0).gives("state", "idle")
+}
+
+func TestSilentPipeEndsWithTheTimeout(t *testing.T) {
+	e := newEnv(t)
+	silent, writer, err := os.Pipe()
+	e.must(err)
+	defer writer.Close()
+	e.stdin = silent
+	e.start("", "create", "-f", "-", "--timeout=1s").exits(4, "while reading standard input")
+	e.start("", "run", "-", "--timeout=1s").exits(4, "while reading standard input")
+	e.start("", "run", "--inline", "{resource: {action: create, timeout: 1s, manifestFrom: {file: /dev/stdin}}}").exits(4, "while reading /dev/stdin")
 }

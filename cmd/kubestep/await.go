@@ -27,7 +27,7 @@ func newAwait() *cobra.Command {
 			ctx := untilSignal(func(received syscall.Signal) error { return exit(128 + int(received)) })
 			fmt.Fprintf(os.Stderr, "waiting for %s in %s\n", outputs.ResultName, args[0])
 			for began := time.Now(); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-				result, err := outputs.Dir(args[0]).Read()
+				result, err := outputs.Dir(args[0]).Recall(ctx)
 				switch {
 				case err == nil:
 					fmt.Printf("%s: %s\n", result.Phase, result.Message)

@@ -26,11 +26,11 @@ func newCheck() *cobra.Command {
 		Long:  "Check a step without a cluster, and exit with 0 or 5. With --object, also show the result that a saved\nobject would give, and explain each term.",
 		Example: `  kubestep check migrate.yaml
   kubectl get job migrate-x7k2p -o json | kubestep check migrate.yaml --object -`,
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
 			logger, _ := logs.logger()
 			checker := executor.New(executor.Config{Log: logger, Stdin: os.Stdin})
 			result := step.Result{Phase: step.Running, Reason: step.ReasonWaiting, Message: "the step is valid"}
-			s, err := source.load(os.Stdin, args, nil)
+			s, err := source.load(command.Context(), args, nil)
 			switch {
 			case err != nil:
 			case object == "":
@@ -40,7 +40,7 @@ func newCheck() *cobra.Command {
 				}
 			default:
 				var saved []byte
-				if saved, err = document.ReadFile(object, os.Stdin); err == nil {
+				if saved, err = document.ReadFile(command.Context(), object, os.Stdin); err == nil {
 					result = checker.Preview(s, saved)
 				}
 			}

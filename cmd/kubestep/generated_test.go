@@ -166,7 +166,7 @@ func reference() string {
 	for _, field := range document.TaggedFields(reflect.TypeFor[flags.Kubectl]()) {
 		text += row(flagName(field.Flag, field.Short), cmp.Or(strings.Join(field.On, ", "), "all"), help(field))
 	}
-	shared, _ := flags.Set(flags.AnyAction)
+	shared := flags.NewCommandLine(flags.AnyAction)
 	processFlags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	new(process).addFlags(processFlags)
 	text += heading("Process flags", "`run`, `job` and the six verbs take these. They are never part of a step.\n\n", "flag", "meaning")

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"io"
+	"context"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +18,7 @@ func newJob() *cobra.Command {
   kubestep job --image redis:8 --for-each-pod app=cache -o json -- sh -c 'redis-cli -h "$KUBESTEP_TARGET_HOST" dbsize'
   kubestep job -f job.yaml --logs`,
 	}
-	return stepCommand(command, flags.Job, func(_ io.Reader, args, entries []string) (step.Step, error) {
+	return stepCommand(command, flags.Job, func(_ context.Context, args, entries []string) (step.Step, error) {
 		return step.Step{Job: &step.Job{Command: args, Flags: entries}}, nil
 	})
 }

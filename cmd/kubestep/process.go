@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
-	"io"
+	"errors"
+	"io/fs"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
+	"time"
 
+	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -27,6 +29,8 @@ type process struct {
 	config executor.Config
 	tekton outputs.Tekton
 	hold   bool
+	// stepFlags matter here only for a step that cannot be read or parsed.
+	stepFlags *flags.CommandLine
 }
 
 func (p *process) addFlags(set *pflag.FlagSet) {
@@ -51,54 +55,66 @@ func addShimImage(set *pflag.FlagSet, config *executor.Config) {
 	config.ShimImage = os.Getenv("KUBESTEP_SHIM_IMAGE")
 }
 
-// stepCommand makes a command that runs the step from build. The step's own flags arrive as entries for its flags
-// field, so that the executor parses them once, and they win.
-func stepCommand(command *cobra.Command, action step.Action, build func(stdin io.Reader, args, entries []string) (step.Step, error)) *cobra.Command {
-	var p process
-	stepFlags, entries := flags.Set(action)
-	command.Flags().AddFlagSet(stepFlags)
+// stepBuilder makes a step from a command's arguments. The step's own flags arrive as entries for its flags field,
+// so that there is one parser, and they win.
+type stepBuilder func(ctx context.Context, args, entries []string) (step.Step, error)
+
+func stepCommand(command *cobra.Command, action step.Action, build stepBuilder) *cobra.Command {
+	p := process{stepFlags: flags.NewCommandLine(action)}
+	command.Flags().AddFlagSet(p.stepFlags.FlagSet)
 	p.addFlags(command.Flags())
-	command.SetUsageFunc(groupedUsage(stepFlags))
-	command.RunE = func(_ *cobra.Command, args []string) error {
-		return p.run(func(stdin io.Reader) (step.Step, error) { return build(stdin, args, entries()) })
-	}
+	command.SetUsageFunc(groupedUsage(p.stepFlags.FlagSet))
+	command.RunE = func(_ *cobra.Command, args []string) error { return p.run(build, args) }
 	// A mistake in the flags is published like any other, or `kubestep await` would wait for ever.
 	command.SetFlagErrorFunc(func(_ *cobra.Command, cause error) error {
 		lenient := pflag.NewFlagSet("", pflag.ContinueOnError)
 		lenient.ParseErrorsAllowlist.UnknownFlags, lenient.Usage = true, func() {}
 		p.addFlags(lenient)
+		lenient.AddFlagSet(p.stepFlags.FlagSet)
 		_ = lenient.ParseAll(os.Args[1:], func(flag *pflag.Flag, value string) error {
 			_ = flag.Value.Set(value) // cause says what is wrong
 			return nil
 		})
-		return p.run(func(io.Reader) (step.Step, error) { return step.Step{}, flags.Explain(cause, action, command.Flags()) })
+		return p.run(func(context.Context, []string, []string) (step.Step, error) {
+			return step.Step{}, flags.Explain(cause, action, command.Flags())
+		}, nil)
 	})
 	return command
 }
 
-func (p *process) run(build func(stdin io.Reader) (step.Step, error)) error {
+func (p *process) run(build stepBuilder, args []string) error {
 	ctx := untilSignal(func(received syscall.Signal) error { return executor.SignalError{Signal: received} })
 	logger, status := p.logger()
 	audience := outputs.Audience{PublishSecrets: p.config.PublishSecrets, Log: redact.NewLog(logger)}
 	config := p.config
-	config.Log, config.Pod, config.Stdin = logger, executor.CurrentPod(), interruptible(ctx, os.Stdin)
+	config.Log, config.Pod, config.Stdin = logger, executor.CurrentPod(), os.Stdin
 	config.NoAnnotation, config.OnProgress = config.AnnotationKey == "", status.update
 	if p.tekton.File+p.tekton.Dir != "" {
 		p.tekton.Audience = audience
 		config.Sinks = append(config.Sinks, p.tekton)
 	}
+	if p.stepFlags.IsDryRun() { // the executor cannot learn this from an invalid step
+		config.OutputsDir, config.ResultFile, config.TerminationLog, config.Sinks = "", "", "", nil
+	}
 	config.OnPublished = func(result step.Result) {
 		status.stop()
 		p.format.print(result, audience, logger)
 		if p.hold && ctx.Err() == nil {
+			p.answerAwait(ctx, result, logger)
 			logger.Info("holding until SIGTERM")
 			<-ctx.Done()
 		}
 	}
 
+	reading := ctx
+	if timeout := time.Duration(p.stepFlags.Timeout()); timeout > 0 {
+		var stop context.CancelFunc
+		reading, stop = context.WithTimeout(ctx, timeout)
+		defer stop()
+	}
 	var result step.Result
-	if s, err := build(config.Stdin); err != nil {
-		result = executor.New(config).Reject(ctx, err)
+	if s, err := build(reading, args, p.stepFlags.Entries()); err != nil {
+		result = executor.New(config).Reject(reading, err)
 	} else {
 		result = executor.New(config).Run(ctx, s)
 	}
@@ -106,6 +122,19 @@ func (p *process) run(build func(stdin io.Reader) (step.Step, error)) error {
 		return nil
 	}
 	return exit(result.ExitCode)
+}
+
+// answerAwait gives `kubestep await` the result of a dry run, which skips the sinks. Without an identity, it is
+// never taken for that of a real run.
+func (p *process) answerAwait(ctx context.Context, result step.Result, logger *logrus.Logger) {
+	dir := outputs.Dir(p.config.OutputsDir)
+	if _, err := dir.Recall(ctx); dir == "" || !errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	result.Identity, result.Checks = "", ""
+	if err := dir.Publish(ctx, result); err != nil {
+		logger.Warnf("`kubestep await` will not get this result: %s", err)
+	}
 }
 
 // untilSignal returns a context that the first signal cancels. Engines send SIGTERM more than once, so only a
@@ -128,22 +157,4 @@ func untilSignal(cause func(syscall.Signal) error) context.Context {
 		}
 	}()
 	return ctx
-}
-
-type readerFunc func([]byte) (int, error)
-
-func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
-
-// interruptible lets a signal end a read that would block for ever.
-func interruptible(ctx context.Context, source io.Reader) io.Reader {
-	start := sync.OnceValue(func() io.Reader {
-		reader, writer := io.Pipe()
-		go func() {
-			_, err := io.Copy(writer, source)
-			writer.CloseWithError(err)
-		}()
-		context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
-		return reader
-	})
-	return readerFunc(func(p []byte) (int, error) { return start().Read(p) })
 }

@@ -1,9 +1,10 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -39,7 +40,7 @@ func (s *stepSource) addFlags(set *pflag.FlagSet) {
 	set.StringVar(&s.inline, "inline", "", "The step's text, in place of a file.")
 }
 
-func (s *stepSource) load(stdin io.Reader, args, entries []string) (loaded step.Step, err error) {
+func (s *stepSource) load(ctx context.Context, args, entries []string) (loaded step.Step, err error) {
 	inputs := map[string]string{}
 	for _, pair := range s.inputs {
 		name, value, paired := strings.Cut(pair, "=")
@@ -55,14 +56,17 @@ func (s *stepSource) load(stdin io.Reader, args, entries []string) (loaded step.
 			"values go in --input NAME=VALUE; got %d arguments", len(args))
 	case args[0] == "-":
 		var data []byte
-		if data, err = document.ReadFile("-", stdin); err == nil {
+		if data, err = document.ReadFile(ctx, "-", os.Stdin); err == nil {
 			loaded, err = step.Parse(data, inputs)
 		}
 	default:
 		loaded, err = step.Load(args[0], inputs)
 	}
 	if err == nil {
-		_, err = flags.Override(loaded, entries...)
+		_, err = flags.Resolve(loaded)
+	}
+	if err == nil {
+		flags.Override(loaded, entries...)
 	}
 	return loaded, err
 }

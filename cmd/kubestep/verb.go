@@ -1,7 +1,7 @@
 package main
 
 import (
-	"io"
+	"context"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +37,7 @@ func newVerb(verb step.Action) *cobra.Command {
 		command.Example = `  kubestep get service db --wait-for-creation --success 'ready()' --output-param 'ip={.status.loadBalancer.ingress[0].ip}'
   kubestep get pods -l tier=api --output-param 'names=jq:[.items[].metadata.name]' -o json`
 	}
-	return stepCommand(command, verb, func(_ io.Reader, args, entries []string) (step.Step, error) {
+	return stepCommand(command, verb, func(_ context.Context, args, entries []string) (step.Step, error) {
 		return step.Step{Resource: &step.Resource{Action: verb, Flags: append(append(entries, "--"), args...)}}, nil
 	})
 }

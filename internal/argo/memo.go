@@ -29,29 +29,40 @@ func (m *memo) ref() resource.Ref {
 	return resource.Ref{Kind: resource.ConfigMaps, Namespace: m.owner.Namespace, Name: fmt.Sprintf("kubestep-%.10x", m.key)}
 }
 
-func (m *memo) load(ctx context.Context) (result step.Result, found bool) {
-	if m == nil {
-		return result, false
-	}
+func (m *memo) Place() string { return m.ref().String() }
+
+func (m *memo) Recall(ctx context.Context) (result step.Result, err error) {
 	saved, err := m.client.Read(ctx, m.ref())
-	return result, err == nil && json.Unmarshal([]byte(saved.Get("data.result").Str), &result) == nil
+	if err == nil {
+		err = json.Unmarshal([]byte(saved.Get("data.result").Str), &result)
+	}
+	return result, err
 }
 
-func (m *memo) save(ctx context.Context, result step.Result) {
-	if result.Reason == step.ReasonCancelled || result.Reason == step.ReasonInvalid {
-		return
+// Publish only warns of a failure: Argo gets the result all the same, unless the plugin restarts first.
+func (m *memo) Publish(ctx context.Context, result step.Result) error {
+	if result.Identity == "" || result.Reason == step.ReasonCancelled {
+		return nil
 	}
-	err := errors.New("an output depends on a Secret")
-	if !slices.ContainsFunc(result.Outputs.Parameters, func(p step.Parameter) bool { return p.Secret }) {
-		var object struct {
-			Metadata metadata          `json:"metadata"`
-			Data     map[string]string `json:"data"`
-		}
-		object.Metadata = metadata{Name: m.ref().Name, OwnerReferences: []ownerReference{referenceTo(m.owner)}}
-		object.Data = map[string]string{"result": outputs.JSON(result, "")}
-		err = m.client.Post(ctx, m.ref(), object)
-	}
-	if err != nil && resource.Code(err) != http.StatusConflict {
+	if err := m.save(ctx, result); err != nil {
 		m.log.Warnf("if the plugin restarts before Argo has this result, the step will run again: %s", err)
 	}
+	return nil
+}
+
+func (m *memo) save(ctx context.Context, result step.Result) error {
+	if slices.ContainsFunc(result.Outputs.Parameters, func(p step.Parameter) bool { return p.Secret }) {
+		return errors.New("an output depends on a Secret")
+	}
+	var object struct {
+		Metadata metadata          `json:"metadata"`
+		Data     map[string]string `json:"data"`
+	}
+	object.Metadata = metadata{Name: m.ref().Name, OwnerReferences: []ownerReference{referenceTo(m.owner)}}
+	object.Data = map[string]string{"result": outputs.JSON(result, "")}
+	err := m.client.Post(ctx, m.ref(), object)
+	if resource.Code(err) == http.StatusConflict {
+		err = m.client.Merge(ctx, m.ref(), object)
+	}
+	return err
 }

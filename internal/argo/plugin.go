@@ -175,22 +175,20 @@ func (p *Plugin) execute(run *pluginRun, key [sha256.Size]byte, request *pluginR
 	s, options, err := request.step()
 	log := p.Log.WithField("step", cmp.Or(options.StepID, request.Template.Name))
 	workflow, quiet := request.Workflow.Metadata, redact.NewLog(log)
-	var memory *memo
 	exec := p.Executor.With(func(config *executor.Config) {
 		config.Log, config.OnProgress = log, run.noteProgress
 		config.Namespace = cmp.Or(workflow.Namespace, config.Namespace, config.Pod.Namespace)
 		if workflow.UID != "" {
 			config.Owner = workflowOwner(config.Namespace, workflow.Name, workflow.UID)
 		}
-		if err == nil && options.Cleanup != "" && options.Cleanup != step.CleanupNever && config.Owner != nil {
-			memory = &memo{client: p.Cluster.Client(quiet), log: quiet, key: key, owner: *config.Owner}
-			config.OnPublished = func(result step.Result) { memory.save(p.Lifetime, result) }
+		if options.Cleanup != step.CleanupNever && config.Owner != nil {
+			config.Sinks = []executor.Sink{&memo{client: p.Cluster.Client(quiet), log: quiet, key: key, owner: *config.Owner}}
 		}
 	})
-	result, remembered := memory.load(p.Lifetime)
+	var result step.Result
 	if err != nil {
 		result = exec.Reject(p.Lifetime, err)
-	} else if !remembered {
+	} else {
 		result = exec.Run(p.Lifetime, s)
 	}
 	log.Infof("%s: %s", result.Phase, result.Message)
@@ -224,12 +222,13 @@ func (r *pluginRequest) step() (s step.Step, options step.Options, err error) {
 	}
 	s.Name = cmp.Or(s.Name, r.Template.Name)
 	s.Outputs.Parameters = append(s.Outputs.Parameters, r.Template.declared()...)
-	if options, err = flags.Override(s); err != nil {
+	resolved, err := flags.Resolve(s)
+	if options = resolved.Options; err != nil {
 		return s, options, err
 	}
 	if options.StepID == "" {
 		return s, options, errors.New(`stepId is required, because Argo sends a plugin no node ID; write stepId: "{{node.name}}"`)
 	}
-	_, err = flags.Override(s, "--step-id="+cmp.Or(r.Workflow.Metadata.UID, r.Workflow.Metadata.Name)+"/"+options.StepID)
-	return s, options, err
+	flags.Override(s, "--step-id="+cmp.Or(r.Workflow.Metadata.UID, r.Workflow.Metadata.Name)+"/"+options.StepID)
+	return s, options, nil
 }

@@ -4,6 +4,7 @@ package document
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -26,8 +27,33 @@ const (
 // ErrTooLarge reports input of more than MaxBytes.
 var ErrTooLarge = fmt.Errorf("larger than the limit of %d MiB", MaxBytes>>20)
 
-// ReadFile reads path, or stdin if path is "-", and stops at the size limit.
-func ReadFile(path string, stdin io.Reader) ([]byte, error) {
+// ReadFile reads path, or stdin if path is "-", and stops at the size limit. A pipe can stay silent for ever, so
+// the read of one is abandoned when ctx ends.
+func ReadFile(ctx context.Context, path string, stdin io.Reader) ([]byte, error) {
+	if info, err := os.Stat(path); path != "-" && (err != nil || info.Mode().IsRegular()) {
+		return readFile(path, nil)
+	}
+	var data []byte
+	failed := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = readFile(path, stdin)
+		failed <- err
+	}()
+	select {
+	case err := <-failed:
+		return data, err
+	case <-ctx.Done():
+		return nil, &Unread{Path: path}
+	}
+}
+
+// Unread is the error for a pipe that had not ended when the context did.
+type Unread struct{ Path string }
+
+func (u *Unread) Error() string { return "gave up reading " + Name(u.Path) }
+
+func readFile(path string, stdin io.Reader) ([]byte, error) {
 	source := stdin
 	if path != "-" {
 		file, err := os.Open(path)

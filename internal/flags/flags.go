@@ -42,6 +42,12 @@ type Kubectl struct {
 	Connection
 }
 
+// IsDryRun reports that the step changes nothing.
+func (k *Kubectl) IsDryRun() bool { return k.IsClientDryRun() || k.DryRun == "server" }
+
+// IsClientDryRun reports that not even the server is asked what a write would do.
+func (k *Kubectl) IsClientDryRun() bool { return k.DryRun == "client" || k.DryRun == "true" }
+
 // ChoosesCluster reports that the flags may name another cluster than the default one.
 func (c Connection) ChoosesCluster() bool {
 	return c.Kubeconfig+c.Context+c.Cluster+c.User+c.Server != ""

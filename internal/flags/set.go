@@ -1,6 +1,7 @@
 package flags
 
 import (
+	"cmp"
 	"encoding"
 	"errors"
 	"fmt"
@@ -16,23 +17,37 @@ import (
 	"github.com/kubestep/kubestep/step"
 )
 
-// AnyAction makes Set include the flags of every action.
+// AnyAction makes NewCommandLine include the flags of every action.
 const AnyAction step.Action = ""
 
-// Set returns the flags of an action, and a function that gives back those that were set as entries for the
-// flags field. That is how the command line wins: its entries come last.
-func Set(action step.Action) (*pflag.FlagSet, func() []string) {
-	set := newSet(action, defaults(action), &step.Resource{}, &step.Job{})
-	return set, func() []string {
-		var entries []string
-		set.VisitAll(func(flag *pflag.Flag) {
-			for _, text := range flag.Value.(*value).given {
-				entries = append(entries, "--"+flag.Name+"="+text)
-			}
-		})
-		return entries
-	}
+// CommandLine holds the flags of a command that runs a step.
+type CommandLine struct {
+	*pflag.FlagSet
+	*Kubectl
+	resource step.Resource
+	job      step.Job
 }
+
+// NewCommandLine has the flags of one action.
+func NewCommandLine(action step.Action) *CommandLine {
+	c := &CommandLine{Kubectl: defaults(action)}
+	c.FlagSet = newSet(action, c.Kubectl, &c.resource, &c.job)
+	return c
+}
+
+// Entries gives back the flags that were set, for a step's flags field. That is how the command line wins: its
+// entries come last.
+func (c *CommandLine) Entries() (entries []string) {
+	c.VisitAll(func(flag *pflag.Flag) {
+		for _, text := range flag.Value.(*value).given {
+			entries = append(entries, "--"+flag.Name+"="+text)
+		}
+	})
+	return entries
+}
+
+// Timeout is the value of --timeout.
+func (c *CommandLine) Timeout() step.Duration { return cmp.Or(c.resource.Timeout, c.job.Timeout) }
 
 // ConnectionSet returns the connection flags alone, for commands that run no step of their own.
 func ConnectionSet(into *Connection) *pflag.FlagSet { return newSet(AnyAction, into) }
@@ -46,8 +61,39 @@ func defaults(action step.Action) *Kubectl {
 	return &Kubectl{IgnoreNotFound: action == step.Delete, GracePeriod: -1, Wait: true, Overwrite: true}
 }
 
-// Apply parses entries over the fields of target, which is a *step.Resource or a *step.Job.
-func Apply[T step.Resource | step.Job](action step.Action, entries []string, target *T) (Kubectl, error) {
+// Resolved is a step with its flags applied to its fields, and with the default policies spelled out.
+type Resolved struct {
+	Kubectl Kubectl
+	Options step.Options
+	// One of these is set. It is a copy of the step's.
+	Resource *step.Resource
+	Job      *step.Job
+}
+
+// Resolve does not change the step.
+func Resolve(s step.Step) (r Resolved, err error) {
+	var options *step.Options
+	switch {
+	case (s.Resource == nil) == (s.Job == nil):
+		return r, errors.New("a step needs one of resource and job")
+	case s.Job != nil:
+		r.Job = new(*s.Job)
+		options = &r.Job.Options
+		r.Kubectl, err = apply(Job, s.Job.Flags, r.Job)
+	case s.Resource.Action == "":
+		return r, errors.New("resource.action is missing")
+	default:
+		r.Resource = new(*s.Resource)
+		options = &r.Resource.Options
+		r.Kubectl, err = apply(s.Resource.Action, s.Resource.Flags, r.Resource)
+	}
+	options.Cleanup, options.IfExists = cmp.Or(options.Cleanup, step.CleanupNever), cmp.Or(options.IfExists, step.IfExistsFail)
+	r.Options = *options
+	return r, err
+}
+
+// apply parses entries over the fields of target.
+func apply[T step.Resource | step.Job](action step.Action, entries []string, target *T) (Kubectl, error) {
 	if err := checkFields(action, target); err != nil {
 		return Kubectl{}, err
 	}
@@ -66,25 +112,17 @@ func Apply[T step.Resource | step.Job](action step.Action, entries []string, tar
 	return *kubectl, nil
 }
 
-// Override adds entries that win over the step's own flags, and returns the options that held before. It parses
-// those first, so that none can take a new entry for its value, or make it a word.
-func Override(s step.Step, entries ...string) (before step.Options, err error) {
+// Override adds entries that win over the step's own flags. Those must have passed Resolve, so that none can take a
+// new entry for its value.
+func Override(s step.Step, entries ...string) {
 	var own *[]string
-	switch {
-	case s.Resource != nil:
-		spec := *s.Resource
-		_, err = Apply(spec.Action, spec.Flags, &spec)
-		before, own = spec.Options, &s.Resource.Flags
-	case s.Job != nil:
-		spec := *s.Job
-		_, err = Apply(Job, spec.Flags, &spec)
-		before, own = spec.Options, &s.Job.Flags
-	default:
-		return before, errors.New("a step needs one of resource and job")
+	if s.Job != nil {
+		own = &s.Job.Flags
+	} else {
+		own = &s.Resource.Flags
 	}
 	end := slices.Index(append(slices.Clone(*own), "--"), "--")
 	*own = slices.Insert(*own, end, entries...)
-	return before, err
 }
 
 // checkFields gives a step that was built in Go the checks that a step file gets when it is read.
@@ -123,7 +161,7 @@ func Explain(err error, action step.Action, set *pflag.FlagSet) error {
 		return err
 	}
 	name := unknown.GetSpecifiedName()
-	every, _ := Set(AnyAction)
+	every := NewCommandLine(AnyAction)
 	flag, spelled := every.Lookup(name), "--"+name
 	if unknown.GetSpecifiedShortnames() != "" {
 		flag, spelled = every.ShorthandLookup(name[:1]), "-"+name

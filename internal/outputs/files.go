@@ -21,7 +21,7 @@ type Dir string
 
 // Publish makes the folder if it is missing.
 func (d Dir) Publish(ctx context.Context, result step.Result) error {
-	if err := d.Clear(); err != nil {
+	if err := d.Clear(ctx); err != nil {
 		return err
 	}
 	for _, parameter := range result.Outputs.Parameters {
@@ -29,13 +29,16 @@ func (d Dir) Publish(ctx context.Context, result step.Result) error {
 			return err
 		}
 	}
-	return File(filepath.Join(string(d), ResultName)).Publish(ctx, result)
+	return File(d.Place()).Publish(ctx, result)
 }
 
-// Read returns the result in the folder. The error wraps fs.ErrNotExist if there is none.
-func (d Dir) Read() (step.Result, error) {
+// Place is the path of the result.
+func (d Dir) Place() string { return filepath.Join(string(d), ResultName) }
+
+// Recall returns the result in the folder. The error wraps fs.ErrNotExist if there is none.
+func (d Dir) Recall(context.Context) (step.Result, error) {
 	var result step.Result
-	path := filepath.Join(string(d), ResultName)
+	path := d.Place()
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return result, err
@@ -48,8 +51,8 @@ func (d Dir) Read() (step.Result, error) {
 }
 
 // Clear removes an earlier result and its outputs, so that nobody takes them for this step's.
-func (d Dir) Clear() error {
-	old, err := d.Read()
+func (d Dir) Clear(ctx context.Context) error {
+	old, err := d.Recall(ctx)
 	if err != nil {
 		return nil //nolint:nilerr // without a result, nothing here is known to be kubestep's
 	}

@@ -2,6 +2,7 @@ package outputs
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -15,6 +16,13 @@ import (
 
 // resultKey is the annotation that holds the phase, the reason and the message.
 const resultKey = "kubestep.io/result"
+
+// Memory is a sink that can give its result back to a restarted step.
+type Memory interface {
+	Recall(ctx context.Context) (step.Result, error)
+	// Place names what a user removes to make it forget.
+	Place() string
+}
 
 // TooLargeError says that the outputs do not fit a sink. The sink can still take the result without them.
 type TooLargeError struct {

@@ -155,7 +155,7 @@ func (a *Action) checkFlags() error {
 		return errors.New("--force-conflicts works only with --server-side")
 	case a.ServerSide && a.Force:
 		return errors.New("--force does not work with --server-side; --force-conflicts takes over fields")
-	case a.ServerSide && a.dryRun() == dryClient:
+	case a.ServerSide && a.IsClientDryRun():
 		return errors.New("--dry-run=client does not work with --server-side; use --dry-run=server")
 	case a.Verb == step.Apply && a.Subresource != "" && !a.ServerSide:
 		return errors.New("apply takes --subresource only with --server-side")
@@ -218,21 +218,3 @@ func (a *Action) KindNames() []string {
 	slices.Sort(names)
 	return slices.Compact(names)
 }
-
-const (
-	dryClient = "client"
-	dryServer = "server"
-)
-
-func (a *Action) dryRun() string {
-	switch a.DryRun {
-	case "true", dryClient:
-		return dryClient
-	case dryServer:
-		return dryServer
-	}
-	return ""
-}
-
-// IsDryRun reports that the action changes nothing.
-func (a *Action) IsDryRun() bool { return a.dryRun() != "" }

@@ -80,7 +80,7 @@ func (c *Client) merge(ctx context.Context, a *Action, t Target, live Object) (O
 		return Object{}, t.errorf("cannot merge the manifest into %s: %w", t.Ref, t.Kind.withhold(err))
 	case string(r.body) == "{}":
 		return live.as(step.OutcomeUnchanged), nil
-	case a.dryRun() == dryClient:
+	case a.IsClientDryRun():
 		object, err := c.patchLocally(ctx, live, r)
 		return object.as(step.OutcomeConfigured), err
 	}

@@ -46,7 +46,7 @@ func (c *Client) post(ctx context.Context, a *Action, ref Ref, doc *unstructured
 	doc.SetName(ref.Name)
 	doc.SetResourceVersion("")
 	annotate(doc, identityKey, a.Identity)
-	if a.dryRun() == dryClient {
+	if a.IsClientDryRun() {
 		return c.imagined(ref.Kind, doc).as(step.OutcomeCreated), nil
 	}
 	object, err := c.send(ctx, a.write("create", ref, encode(doc.Object)))
@@ -71,7 +71,7 @@ func (c *Client) createOnce(ctx context.Context, a *Action, ref Ref, doc *unstru
 	switch {
 	case readErr == nil && a.owns(holder) && isAmbiguous(err):
 		return holder.as(step.OutcomeCreated), nil
-	case readErr == nil && (taken || a.owns(holder) || a.IfExists != "" && a.IfExists != step.IfExistsFail):
+	case readErr == nil && (taken || a.owns(holder) || a.IfExists != step.IfExistsFail):
 		return holder, nil
 	case taken && isNotFound(readErr) && isAmbiguous(err):
 		return Object{}, hinted(err, "it may have been this step's own and is gone now, so it was not created again")
@@ -102,7 +102,7 @@ func (c *Client) create(ctx context.Context, a *Action, t Target) (Object, error
 		case !own && t.Name == "":
 			taken++
 			continue
-		case !own && (a.IfExists == "" || a.IfExists == step.IfExistsFail):
+		case !own && a.IfExists == step.IfExistsFail:
 			return Object{}, &Error{
 				Code: http.StatusConflict, request: request{verb: "create", ref: ref},
 				message: "it exists, and this step did not create it", hint: "set ifExists to adopt, recreate or recreateIfFailed",
@@ -136,7 +136,7 @@ func (c *Client) recreate(ctx context.Context, a *Action, old Object, doc *unstr
 		return old.as(step.OutcomeRecreated), nil
 	}
 	trial := *a
-	trial.DryRun = dryServer
+	trial.DryRun = "server"
 	_, err := c.post(ctx, &trial, old.Ref, doc)
 	heldByOld := err != nil && (hasReason(err, "AlreadyExists") ||
 		strings.Contains(err.Error(), "exceeded quota") || strings.Contains(err.Error(), "already allocated"))

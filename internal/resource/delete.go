@@ -40,7 +40,7 @@ func (a *Action) deleteOptions() metav1.DeleteOptions {
 // delete does not wait, so that all objects of a step can go at the same time; see AwaitGone.
 func (c *Client) delete(ctx context.Context, a *Action, t Target) (Snapshot, error) {
 	doomed := single(t.Query, Object{Ref: t.Ref})
-	if t.IsCollection() || a.NeedsObject || a.dryRun() == dryClient {
+	if t.IsCollection() || a.NeedsObject || a.IsClientDryRun() {
 		var err error
 		if doomed, err = c.get(ctx, a, t); err != nil {
 			return Snapshot{}, err
@@ -50,7 +50,7 @@ func (c *Client) delete(ctx context.Context, a *Action, t Target) (Snapshot, err
 		var err error
 		switch {
 		case object.Outcome == step.OutcomeAbsent:
-		case a.dryRun() == dryClient:
+		case a.IsClientDryRun():
 			object.Outcome = step.OutcomeDeleted
 		default:
 			object, err = c.remove(ctx, object, a.deleteOptions())

@@ -3,7 +3,6 @@ package resource
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,10 +17,9 @@ import (
 // Reader reads the manifests of one step, within one set of limits.
 type Reader struct {
 	Inputs document.Inputs
-	Stdin  io.Reader
-	// NoFiles refuses every path, for steps that come from another machine.
-	NoFiles bool
-	Log     *redact.Log
+	// ReadFile also reads "-". If it is nil, every path is refused, as for steps that come from another machine.
+	ReadFile func(path string) ([]byte, error)
+	Log      *redact.Log
 
 	bytes, documents int
 	stdinRead        bool
@@ -102,7 +100,7 @@ func appendItems(docs []Document, doc Document) []Document {
 // File parses a file, standard input for "-", or the .yaml, .yml and .json files of a folder in name order.
 func (r *Reader) File(path string, recursive bool) ([]Document, error) {
 	switch {
-	case r.NoFiles:
+	case r.ReadFile == nil:
 		return nil, fmt.Errorf("the file %s is refused: this step may not read files; put the text in manifest", path)
 	case strings.Contains(path, "://"):
 		return nil, errors.New("-f takes files, folders and -, not URLs; download the manifest first, or pipe it to -f -")
@@ -119,7 +117,7 @@ func (r *Reader) File(path string, recursive bool) ([]Document, error) {
 			return r.All(step.Manifest{}, strings.Split(path, ","), recursive)
 		}
 	}
-	data, err := document.ReadFile(path, r.Stdin)
+	data, err := r.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

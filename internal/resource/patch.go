@@ -130,7 +130,7 @@ func (c *Client) patch(ctx context.Context, a *Action, t Target) (Object, error)
 		r.contentType = strategicPatchType
 	}
 	send := c.send
-	if a.dryRun() == dryClient {
+	if a.IsClientDryRun() {
 		send = func(ctx context.Context, r request) (Object, error) {
 			live, err := c.send(ctx, request{verb: "get", ref: r.ref, subresource: r.subresource})
 			if err != nil {

@@ -9,7 +9,7 @@ import (
 func (c *Client) replace(ctx context.Context, a *Action, t Target) (Object, error) {
 	keepLastApplied(t.doc, a.SaveConfig)
 	switch {
-	case a.dryRun() == dryClient:
+	case a.IsClientDryRun():
 		return c.imagined(t.Kind, t.doc).as(step.OutcomeReplaced), nil
 	case a.Force:
 		return c.replaceByForce(ctx, a, t)

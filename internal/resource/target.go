@@ -25,6 +25,13 @@ type Target struct {
 	awaitKind bool
 }
 
+// Saved is the target for an object from a file. Without discovery, its plural is a guess that serves only Matches.
+func Saved(doc Document) Target {
+	object := doc.Object()
+	kind := Kind{APIVersion: object.GetAPIVersion(), Name: object.GetKind(), Plural: object.GetKind() + "s"}
+	return Target{Query: Query{Ref: Ref{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}}, doc: object}
+}
+
 // IsCollection reports that a selector, or the bare kind, chooses the objects.
 func (t Target) IsCollection() bool { return t.doc == nil && t.Name == "" }
 
@@ -149,6 +156,6 @@ func (t Target) SetOwner(owner Owner) error {
 // Matches reports whether KIND or KIND/NAME means this target. A generateName counts as a name.
 func (t Target) Matches(kindAndName string) bool {
 	kind, name, named := strings.Cut(kindAndName, "/")
-	generated := t.Name == "" && t.doc != nil && strings.TrimSuffix(t.doc.GetGenerateName(), "-") == strings.TrimSuffix(name, "-")
+	generated := t.doc != nil && t.doc.GetGenerateName() != "" && strings.TrimSuffix(t.doc.GetGenerateName(), "-") == strings.TrimSuffix(name, "-")
 	return t.Kind.Answers(kind) && (!named || name == t.Name || generated)
 }
