@@ -54,6 +54,50 @@ func TestArgoRunsTheDAGOnTheDropIn(t *testing.T) {
 	e.contains("the images", e.get("pods", "").Get("items.#.spec.containers.#.image").Raw, kubestepImage)
 }
 
+// dropInWorkflow has one resource template, with these fields, that runs on kubestep.
+func dropInWorkflow(fields string) string {
+	return `{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: wf}, spec: {entrypoint: t, serviceAccountName: workflow, templates: [{
+  name: t, podSpecPatch: '{"containers": [{"name": "main", "image": "localhost/kubestep:dev"}]}',
+  outputs: {parameters: [{name: name, valueFrom: {jsonPath: "{.metadata.name}"}}]}, ` + fields + `}]}}`
+}
+
+var createsWidget = "resource: {action: create, " + manifestField(widget("name: w")) + "}"
+
+func TestArgoGivesTheManifestAsAnArtifact(t *testing.T) {
+	e := engineEnv(t, "argo")
+	e.grant("workflow", taskResults, argoWidgets)
+	workflow := e.finishedWorkflow(e.submit(dropInWorkflow(`resource: {action: create, manifestFrom: {artifact: {name: m}}},
+  inputs: {artifacts: [{name: m, path: /in/m.yaml, raw: {data: "`+widget("name: w")+`"}}]}`)), "Succeeded")
+	e.equal("the output", node(workflow, "wf").Get("outputs.parameters.0.value").Str, e.only("widgets"))
+}
+
+func TestArgoShowsWhyAStepFailed(t *testing.T) {
+	e := engineEnv(t, "argo")
+	e.grant("workflow", taskResults, argoWidgets)
+	failing := strings.Replace(createsWidget, "action:", "failureCondition: spec.size == 1, action:", 1)
+	workflow := e.finishedWorkflow(e.submit(dropInWorkflow(failing)), "Failed")
+	e.contains("the message", node(workflow, "wf").Get("message").Str, "exit code 64", "spec.size == 1 (saw 1)")
+}
+
+func TestArgoKeepsTheOutputsBesideAnArchivedLog(t *testing.T) {
+	e := engineEnv(t, "argo-archive")
+	e.grant("workflow", taskResults, argoWidgets)
+	outputs := node(e.finishedWorkflow(e.submit(dropInWorkflow(createsWidget+", archiveLocation: {archiveLogs: true}")), "Succeeded"), "wf").Get("outputs")
+	e.equal("the output", outputs.Get("parameters.0.value").Str, e.only("widgets"))
+	// Before 3.7 a resource template's pod has no container that could archive its log.
+	if uploads := len(e.get("pods", e.only("pods")).Get("spec.containers").Array()) > 1; uploads {
+		e.equal("the artifacts", outputs.Get("artifacts.#.name").Raw, `["main-logs"]`)
+	}
+}
+
+func TestOldArgoReadsTheAnnotationWhenTaskResultsAreForbidden(t *testing.T) {
+	e := engineEnv(t, "argo-annotations")
+	e.grant("workflow", rule("", "pods", "patch"), argoWidgets)
+	workflow := e.finishedWorkflow(e.submit(dropInWorkflow(createsWidget)), "Succeeded")
+	e.equal("the output", node(workflow, "wf").Get("outputs.parameters.0.value").Str, e.only("widgets"))
+	e.equal("task results", e.names("workflowtaskresults"), []string(nil))
+}
+
 func TestArgoRunsTheDAGOnThePlugin(t *testing.T) {
 	e := engineEnv(t, "argo")
 	e.installPlugin()
