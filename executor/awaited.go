@@ -22,6 +22,10 @@ type entry struct {
 // apply judges one version. The final state of a deleted object is judged before the deletion is.
 func (w *waiter) apply(query resource.Query, change resource.Change) {
 	e := w.byUID[change.UID]
+	// A pod that is told to stop often exits with 0, and then has the phase of one that did its work. Only one that
+	// was seen to end before its deletion is known to have ended by itself.
+	cutShort := isPod(change.Object) && change.Deleting() && condition.Finished(change.JSON) &&
+		(e == nil && !w.rules.Empty() || e != nil && !condition.Finished(e.JSON))
 	if e == nil {
 		if w.leaving[change.UID] || (query.Name == "" || w.spec.WaitForCreation) && isLeaving(change.Object) {
 			w.leaving[change.UID] = true
@@ -29,8 +33,6 @@ func (w *waiter) apply(query resource.Query, change resource.Change) {
 		}
 		e = w.admit(query, change.Object)
 	}
-	// A pod that is told to stop often exits with 0, and then has the phase of one that did its work.
-	cutShort := isPod(e.Object) && change.Deleting() && condition.Finished(change.JSON) && !condition.Finished(e.JSON)
 	before := e.verdict
 	change.Outcome = e.Outcome
 	verdict, err := w.rules.Judge(change.JSON, change.Kind.HasStatus())
@@ -51,7 +53,7 @@ func (w *waiter) apply(query resource.Query, change resource.Change) {
 	lasting := verdict.State == condition.Met && (before.State != condition.Met || condition.Finished(change.JSON))
 	switch {
 	case err != nil:
-		w.decide(end(step.ReasonOutputFailed, "%s: %s", e.Ref, err))
+		w.decide(end(step.ReasonConditionError, "%s: %s", e.Ref, err))
 	case verdict.State == condition.Failed && !cutShort:
 		w.decide(e.ending(verdict.Reason, verdict.Summary))
 	case change.Gone && !lasting && query.Name == "":
@@ -67,7 +69,7 @@ func isPod(o resource.Object) bool { return o.Kind.APIVersion == "v1" && o.Kind.
 
 // isLeaving reports an object that was on its way out before the step saw it, like the old pod of a rollout.
 func isLeaving(o resource.Object) bool {
-	return o.Deleting() && (!condition.Finished(o.JSON) || isPod(o) && o.Get("spec.restartPolicy").Str == "Always")
+	return o.Deleting() && (!condition.Finished(o.JSON) || isPod(o))
 }
 
 func failedRollout(o resource.Object) string {

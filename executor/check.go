@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -39,19 +40,27 @@ func (e *Executor) Preview(s step.Step, saved []byte) step.Result {
 	if err == nil {
 		docs, err = (&resource.Reader{Log: r.log}).Text("the saved object", saved, 0)
 	}
-	if err == nil && len(docs) == 0 {
+	many := r.action != nil && r.action.ChoosesMany()
+	if err == nil && len(docs) == 0 && (!many || len(bytes.TrimSpace(saved)) == 0) {
 		err = errors.New("the saved object is empty")
 	}
 	if err != nil {
 		return r.result(*end(step.ReasonInvalid, "%s", err))
 	}
 	verdict := r.judgeSaved(docs)
-	verdict.asList = len(verdict.seen) > 1 || r.action != nil && r.action.ChoosesMany()
+	verdict.asList = len(verdict.seen) > 1 || many
 	r.extract(&verdict)
 	return r.result(verdict)
 }
 
 func (r *run) judgeSaved(docs []resource.Document) ending {
+	switch {
+	case len(docs) > 0:
+	case r.rules.Empty():
+		return *end(step.ReasonCompleted, "the saved list is empty, and the step has no condition")
+	default:
+		return *end(step.ReasonNoMatch, "there is nothing to judge: the saved list is empty")
+	}
 	overall := *end(step.ReasonNoMatch, "waitOn: %s is none of the saved objects; without a cluster, a kind is known only by its full name", r.spec.WaitOn)
 	var worst condition.State
 	for _, doc := range docs {
@@ -65,7 +74,7 @@ func (r *run) judgeSaved(docs []resource.Document) ending {
 		object := resource.Object{Ref: target.Ref, JSON: outputs.JSON(doc.Value, "")}
 		verdict, err := r.rules.Judge(object.JSON, true)
 		if err != nil {
-			return *end(step.ReasonOutputFailed, "%s: %s", object.Ref, err)
+			return *end(step.ReasonConditionError, "%s: %s", object.Ref, err)
 		}
 		if r.rules.Empty() {
 			verdict.Reason, verdict.Summary = step.ReasonCompleted, "the step has no condition"

@@ -32,15 +32,20 @@ func TestCheckRefuses(t *testing.T) {
 	const job = "image: a, command: [b], "
 	for text, want := range map[string]string{
 		"{name: a}": "needs one of resource and job",
-		"{resource: {action: get, flags: [pod/a], ifExists: adopt}}":           "ifExists applies to create and job, not to get",
-		"{resource: {action: get, flags: [pod/a, --timout=1s]}}":               `did you mean "--timeout"?`,
-		"{resource: {action: get, flags: [pod/a, -n ci]}}":                     "not a valid namespace",
-		"{resource: {action: get, flags: [pod/a, --namespace ci]}}":            "one entry with a space",
-		"{resource: {action: get, flags: [pod/a, --cleanup=yes]}}":             `--cleanup: "yes" is not one of`,
-		"{resource: {action: get, flags: [pod, a, -l, b]}}":                    "a name does not go with a selector",
-		"{resource: {action: apply, flags: [--force-conflicts], manifest: a}}": "only with --server-side",
-		"{resource: {action: create, manifest: '# nothing'}}":                  "at least one object",
-		"{resource: {action: patch, flags: [pod/a], manifest: '[{op: add}]'}}": "needs mergeStrategy: json",
+		"{resource: {action: get, flags: [pod/a], ifExists: adopt}}":                                           "ifExists applies to create and job, not to get",
+		"{resource: {action: get, flags: [pod/a, --timout=1s]}}":                                               `did you mean "--timeout"?`,
+		"{resource: {action: get, flags: [pod/a, -n ci]}}":                                                     "not a valid namespace",
+		"{resource: {action: get, flags: [pod/a, --namespace ci]}}":                                            "one entry with a space",
+		"{resource: {action: get, flags: [pod/a, --cleanup=yes]}}":                                             `--cleanup: "yes" is not one of`,
+		"{resource: {action: get, flags: [pod, a, -l, b]}}":                                                    "a name does not go with a selector",
+		"{resource: {action: apply, flags: [--force-conflicts], manifest: a}}":                                 "only with --server-side",
+		"{resource: {action: create, manifest: '# nothing'}}":                                                  "at least one object",
+		"{resource: {action: patch, flags: [pod/a], manifest: '[{op: add}]'}}":                                 "needs mergeStrategy: json",
+		"{resource: {action: delete, flags: [cm, '{{workflow.name}}']}}":                                       "not a valid name",
+		"{resource: {action: get, flags: [pod/a], stepId: '{{node.name}}'}}":                                   "was not filled in",
+		"{resource: {action: get, flags: [pod/a, --failure=a, --failure, b]}}":                                 "--failure: it is given twice",
+		"{resource: {action: patch, flags: [pod/a, '-p={}'], setOwnerReference: true}}":                        "does not go with patch",
+		"{resource: {action: get, waitOn: pod/b, manifest: {apiVersion: v1, kind: Pod, metadata: {name: a}}}}": "none of the step's objects",
 		"{job: {image: a}}":                                                       "needs a command",
 		"{job: {" + job + "scripts: [{}]}}":                                       "scripts[0] needs exactly one",
 		"{job: {" + job + "service: a, forEachPod: b}}":                           "keep one",
@@ -95,6 +100,13 @@ func TestPreviewChoosesObjectsAsARunDoes(t *testing.T) {
 		if got, _ := New(Config{}).Preview(s, []byte(saved)).Output("o"); got != want {
 			t.Errorf("%s: got %q, want %q", waitOn, got, want)
 		}
+	}
+}
+
+func TestPreviewTakesAnEmptyList(t *testing.T) {
+	s := parse(t, "{resource: {action: get, flags: [jobs]}, outputs: {parameters: [{name: o, valueFrom: {jqFilter: .items | length}}]}}")
+	if got, _ := New(Config{}).Preview(s, []byte(`{"kind": "List", "items": []}`)).Output("o"); got != "0" {
+		t.Errorf("got %q", got)
 	}
 }
 

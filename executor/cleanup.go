@@ -12,6 +12,8 @@ func isOwn(object step.Object) bool {
 	return slices.Contains([]step.Outcome{step.OutcomeCreated, step.OutcomeRecreated, step.OutcomeReattached}, object.Outcome)
 }
 
+func mayBeOwn(object step.Object) bool { return isOwn(object) || object.Outcome == step.OutcomeUnknown }
+
 func (r *run) cleansUp(ctx context.Context, result step.Result) bool {
 	wanted := step.CleanupOnFailure
 	if result.Phase == step.Succeeded {
@@ -25,7 +27,7 @@ func (r *run) cleansUp(ctx context.Context, result step.Result) bool {
 // resource goes before its CRD. The result is published by now, so a failure can only be a warning.
 func (r *run) cleanUp(ctx context.Context, result step.Result) {
 	for _, object := range slices.Backward(result.Objects) {
-		if !isOwn(object) && object.Outcome != step.OutcomeUnknown {
+		if !mayBeOwn(object) {
 			continue
 		}
 		if err := r.client.Discard(ctx, r.identity, object); err != nil {

@@ -73,8 +73,8 @@ type Config struct {
 	ShutdownTimeout time.Duration
 }
 
-// Sink saves a result. If any sink fails on a successful result, the step fails, and every sink is called again
-// with that failure.
+// Sink saves a result. If any sink fails on a successful result, the step fails, and every other sink is called
+// with that failure, some for the second time.
 type Sink interface {
 	Publish(ctx context.Context, result step.Result) error
 }

@@ -37,6 +37,16 @@ type jobParts struct {
 	Gated      bool          `json:"gated,omitempty"`
 }
 
+// checkParts are what a step asks of its work. Results carry their hash, so they are frozen as identityParts are.
+type checkParts struct {
+	Success, Failure, WaitOn, Subresource string
+	AllNamespaces                         bool
+	Kubeconfig, Context, Cluster, Server  string
+	Outputs                               []step.Output
+
+	WaitForCreation, IgnoreNotFound, NoWait, TrustStale bool `json:",omitempty"`
+}
+
 // identify must run before the documents get a namespace or an owner, which a replacement pod would change.
 func (r *run) identify() {
 	parts := identityParts{Scope: cmp.Or(r.options.StepID, r.config.Pod.UID, rand.Text()), Name: r.name, Namespace: r.namespace}
@@ -60,14 +70,10 @@ func (r *run) identify() {
 	}
 	r.identity = digest(parts)
 	// Two steps can do the same work and ask different things of it. One's answer is not the other's.
-	r.checks = digest(struct {
-		Success, Failure, WaitOn, Subresource string
-		AllNamespaces                         bool
-		Kubeconfig, Context, Cluster, Server  string
-		Outputs                               []step.Output
-	}{
+	r.checks = digest(checkParts{
 		r.spec.SuccessCondition, r.spec.FailureCondition, r.spec.WaitOn, r.kubectl.Subresource, r.kubectl.AllNamespaces,
 		r.kubectl.Kubeconfig, r.kubectl.Context, r.kubectl.Cluster, r.kubectl.Server, r.declared,
+		r.spec.WaitForCreation, r.kubectl.IgnoreNotFound, !r.kubectl.Wait, r.rules.TrustStale,
 	})[:16]
 }
 

@@ -56,6 +56,9 @@ func (r *run) check(ctx context.Context, s step.Step, resolved flags.Resolved) e
 		}
 		reader.Inputs[input.Name] = *value
 	}
+	if strings.Contains(r.options.StepID, "{{") {
+		return errors.New("stepId holds a placeholder that was not filled in, so every run would be the same step")
+	}
 	var err error
 	if resolved.Job != nil {
 		err = r.checkJob(*resolved.Job, reader)
@@ -89,9 +92,15 @@ func (r *run) checkResource(spec step.Resource, reader *resource.Reader) (err er
 	if spec.Action == step.Delete && !r.rules.Empty() {
 		return errors.New("delete takes no conditions; it waits until the object is gone")
 	}
+	if spec.Action == step.Patch && spec.SetOwnerReference {
+		return errors.New("setOwnerReference does not go with patch, which could replace the object's owners; use apply")
+	}
 	r.warnAboutWait()
 	if spec.WaitOn == "" {
 		return r.checkOneKind(r.action.KindNames())
+	}
+	if _, name, named := strings.Cut(spec.WaitOn, "/"); named && !r.action.MayName(name) {
+		return fmt.Errorf("waitOn: %s is none of the step's objects", spec.WaitOn)
 	}
 	return nil
 }
@@ -174,6 +183,8 @@ func (c Config) checkSinks() error {
 	switch {
 	case c.AnnotationKey != "" && len(validation.IsQualifiedName(c.AnnotationKey)) > 0:
 		return fmt.Errorf("%q is not a valid annotation key", c.AnnotationKey)
+	case c.AnnotationKey == outputs.ResultKey:
+		return fmt.Errorf("the annotation %s holds the verdict; choose another key for the outputs", c.AnnotationKey)
 	case c.ResultConfigMap != "" && len(validation.IsDNS1123Subdomain(c.ResultConfigMap)) > 0:
 		return fmt.Errorf("%q is not a valid name for the result ConfigMap", c.ResultConfigMap)
 	}

@@ -19,9 +19,13 @@ func (r *run) replay(ctx context.Context) (step.Result, bool) {
 		if !remembers {
 			continue
 		}
-		if old, err := memory.Recall(ctx); err == nil && r.repeats(old) {
+		switch old, err := memory.Recall(ctx); {
+		case err != nil:
+		case r.repeats(old):
 			r.log.Infof("this step has run already; repeating its result from %s (remove that to run it again)", memory.Place())
 			return old, true
+		case old.Identity != "" && old.Identity != r.identity && r.config.Pod.UID != "":
+			r.log.Warnf("replacing %s and the outputs beside it, which are another step's; give each step a folder of its own", memory.Place())
 		}
 	}
 	if r.config.OutputsDir != "" {
@@ -33,8 +37,9 @@ func (r *run) replay(ctx context.Context) (step.Result, bool) {
 }
 
 func (r *run) repeats(old step.Result) bool {
-	// After a refusal that made nothing, the user has likely fixed the cause. Only a patch can do harm twice.
+	// If the cluster kept the step from starting anything, the cause may be gone. Only a patch can do harm twice.
+	keptOut := old.Reason == step.ReasonRefused || old.Reason == step.ReasonUnreachable || old.Reason == step.ReasonTimeout && len(old.Objects) == 0
 	triesAgain := r.options.IfExists == step.IfExistsRecreateIfFailed && old.Phase != step.Succeeded ||
-		old.Reason == step.ReasonRefused && len(old.Objects) == 0 && r.spec.Action != step.Patch
+		keptOut && !slices.ContainsFunc(old.Objects, mayBeOwn) && r.spec.Action != step.Patch
 	return old.Identity == r.identity && old.Checks == r.checks && old.Reason != step.ReasonCancelled && !triesAgain
 }

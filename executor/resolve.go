@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 func (r *run) resolve(ctx context.Context, action *resource.Action, owner *resource.Owner) ([]resource.Target, error) {
 	action.Identity, action.HasFailed = r.identity, r.hasFailed
 	action.NeedsObject = !r.rules.Empty() || r.outputs.ReadsObject()
-	action.NeedsOrigin = r.options.Cleanup != step.CleanupNever
+	action.NeedsOrigin, action.AddsOwner = r.options.Cleanup != step.CleanupNever, owner != nil
 	targets, err := r.client.Resolve(ctx, action, r.namespace)
 	if err != nil {
 		return nil, err
@@ -35,14 +36,14 @@ func (r *run) resolve(ctx context.Context, action *resource.Action, owner *resou
 
 // confine keeps a sandboxed step in its namespaces.
 func (r *run) confine(ref resource.Ref) error {
-	sandbox := r.config.Sandbox
+	sandbox, home := r.config.Sandbox, cmp.Or(r.config.Namespace, r.client.Namespace)
 	switch {
 	case sandbox == nil || slices.Contains(sandbox.Namespaces, "*"):
 		return nil
 	case ref.Namespace == "":
 		return fmt.Errorf("%s is refused: this step may not act outside namespaces, or on all of them (--allow-namespace '*')", ref)
-	case ref.Namespace != r.config.Namespace && !slices.Contains(sandbox.Namespaces, ref.Namespace):
-		return fmt.Errorf("%s is refused: this step may act only in the namespace %s (--allow-namespace)", ref, r.config.Namespace)
+	case ref.Namespace != home && !slices.Contains(sandbox.Namespaces, ref.Namespace):
+		return fmt.Errorf("%s is refused: this step may act only in the namespace %s (--allow-namespace)", ref, home)
 	}
 	return nil
 }

@@ -23,6 +23,8 @@ func (r *run) runResource(ctx context.Context) ending {
 		snapshot, err = r.perform(ctx, r.action, targets[i])
 		if all = append(all, snapshot); awaited[i] {
 			chosen, asList = append(chosen, snapshot), len(chosen) > 0 || targets[i].IsCollection()
+		} else if r.spec.WaitForCreation && !r.kubectl.IgnoreNotFound && slices.ContainsFunc(snapshot.Objects, isAbsent) {
+			err = end(step.ReasonNoMatch, "%s does not exist, and waitForCreation covers only what waitOn chooses", targets[i].Ref)
 		}
 	}
 
@@ -47,6 +49,8 @@ func (r *run) runResource(ctx context.Context) ending {
 	e.asList = asList
 	return e
 }
+
+func isAbsent(o resource.Object) bool { return o.Outcome == step.OutcomeAbsent }
 
 // resolveResource also says which targets the conditions and the outputs see.
 func (r *run) resolveResource(ctx context.Context) (targets []resource.Target, awaited []bool, err error) {

@@ -5,6 +5,7 @@ import (
 	"encoding"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -27,12 +28,13 @@ func errorAt(node *yaml.Node, path, format string, args ...any) error {
 }
 
 func (d *decoder) decode(node *yaml.Node, into reflect.Value, path string) error {
-	if document.IsNull(node) {
+	if document.IsNull(node) && !isTagged(node) {
 		return nil
 	}
 	switch target := into.Addr().Interface().(type) {
 	case *Manifest:
-		return decodeManifest(node, target, path)
+		*target = manifestOf(node)
+		return nil
 	case encoding.TextUnmarshaler, json.Unmarshaler:
 		return d.scalar(node, into, path)
 	}
@@ -49,19 +51,14 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, path string) error
 	}
 }
 
-func decodeManifest(node *yaml.Node, into *Manifest, path string) error {
-	*into = Manifest{Text: node.Value, LineOffset: node.Line - 1}
-	if node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
-		into.LineOffset++
+func manifestOf(node *yaml.Node) Manifest {
+	switch {
+	case node.Kind != yaml.ScalarNode:
+		return Manifest{Text: document.Text(node), LineOffset: node.Line - 1}
+	case node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
+		return Manifest{Text: node.Value, LineOffset: node.Line}
 	}
-	if node.Kind == yaml.ScalarNode {
-		return nil
-	}
-	var err error
-	if into.Text, err = document.Text(node); err != nil {
-		return errorAt(node, path, "%w", err)
-	}
-	return nil
+	return Manifest{Text: node.Value, LineOffset: node.Line - 1}
 }
 
 func (d *decoder) list(node *yaml.Node, into reflect.Value, path string) error {
@@ -171,11 +168,8 @@ func (d *decoder) scalar(node *yaml.Node, into reflect.Value, path string) error
 
 // text returns a scalar with its placeholders filled in.
 func (d *decoder) text(node *yaml.Node, path string) (string, error) {
-	if node.Kind != yaml.ScalarNode {
-		return "", errorAt(node, path, `must be a single value; quote text that starts with { or [, or holds ": "`)
-	}
-	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
-		return "", errorAt(node, path, "YAML reads a leading ! as a tag; quote the value")
+	if err := d.checkText(node, path); err != nil {
+		return "", err
 	}
 	text, err := d.inputs.Replace(node.Value, speller(path, node.Value))
 	if d.filled += len(text); err == nil && d.filled > 2*document.MaxBytes {
@@ -185,6 +179,28 @@ func (d *decoder) text(node *yaml.Node, path string) (string, error) {
 		return "", errorAt(node, path, "%w", err)
 	}
 	return text, nil
+}
+
+func (d *decoder) checkText(node *yaml.Node, path string) error {
+	switch {
+	case node.Kind != yaml.ScalarNode:
+		return errorAt(node, path, `must be a single value; quote text that starts with { or [, or holds ": "`)
+	case isTagged(node):
+		return errorAt(node, path, "YAML reads a leading ! as a tag; quote the value")
+	case strings.HasPrefix(path, "inputs.") || strings.HasSuffix(path, ".description"):
+		return nil
+	}
+	for _, use := range document.Uses(node.Value) {
+		if _, declared := d.inputs[use.Name]; !declared {
+			return errorAt(node, path, "the input %q is not declared under inputs.parameters%s",
+				use.Name, document.Suggest(use.Name, slices.Sorted(maps.Keys(d.inputs))))
+		}
+	}
+	return nil
+}
+
+func isTagged(node *yaml.Node) bool {
+	return node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!")
 }
 
 // likelyField says where a misplaced field belongs, or which field a misspelt one resembles.

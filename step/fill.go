@@ -3,6 +3,7 @@ package step
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -37,6 +38,8 @@ func conditionSpeller(text string) spell {
 			return strings.NewReplacer(`\`, `\\`, string(quote), `\`+string(quote)).Replace(value), nil
 		case isWord(value):
 			return value, nil
+		case use.End-use.Start == len(text):
+			return "", fmt.Errorf("the input %q is a value, and cannot be a whole condition; pass one with --success or --failure", use.Name)
 		case standsAlone(text, use):
 			return jsonString(value), nil
 		}
@@ -128,8 +131,8 @@ func jsonString(value string) string {
 func (d *decoder) flags(node *yaml.Node, into *[]string, path string) error {
 	for i, item := range node.Content {
 		itemPath := fmt.Sprintf("%s[%d]", path, i)
-		if item.Kind != yaml.ScalarNode {
-			return errorAt(item, itemPath, `must be a single value; quote text that starts with { or [, or holds ": "`)
+		if err := d.checkText(item, itemPath); err != nil {
+			return err
 		}
 		name, value, hasValue := strings.Cut(item.Value, "=")
 		prefix, previous := "", ""
@@ -178,12 +181,22 @@ func flagSpeller(flag, text string) spell {
 
 func patchSpeller(text string) spell {
 	return func(use document.Use, value string) (string, error) {
-		switch {
+		switch quote := openQuote(text[:use.Start], `"'`); {
 		case use.End-use.Start == len(text):
 			return value, nil
-		case openQuote(text[:use.Start], `"'`) == '\'':
+		case quote == '\'':
 			return strings.ReplaceAll(value, "'", "''"), nil
+		case quote != 0 || isWholeScalar(text, use):
+			return jqSpeller(text)(use, value)
+		case isWord(value):
+			return value, nil
 		}
-		return jqSpeller(text)(use, value)
+		return "", notAWord(use)
 	}
+}
+
+// isWholeScalar tells a placeholder that is a value in JSON or YAML from one that is a part of unquoted text.
+func isWholeScalar(text string, use document.Use) bool {
+	return regexp.MustCompile(`(["'] *:|:\s|[\[,{]|(^|\n) *(- )?)\s*$`).MatchString(text[:use.Start]) &&
+		regexp.MustCompile(`^ *($|[,\]}\r\n]|:\s)`).MatchString(text[use.End:])
 }

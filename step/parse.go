@@ -1,14 +1,12 @@
 package step
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -50,10 +48,6 @@ func Load(path string, inputs map[string]string) (Step, error) {
 // repeated field is an error that names the line. Conditions, expressions, flags and manifests are checked by
 // the executor.
 func Parse(data []byte, inputs map[string]string) (Step, error) {
-	// The parser drops a lone ! without a trace, which would turn the condition round.
-	if at := regexp.MustCompile(`(success|failure)Condition: +![^!]`).FindIndex(data); at != nil {
-		return Step{}, fmt.Errorf("line %d: YAML reads a leading ! as a tag; quote the condition", 1+bytes.Count(data[:at[0]], []byte("\n")))
-	}
 	roots, err := document.Parse(data, 0)
 	switch {
 	case err != nil:

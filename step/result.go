@@ -58,6 +58,7 @@ type Reason string
 const (
 	ReasonConditionMet Reason = "ConditionMet" // the success condition held
 	ReasonCompleted    Reason = "Completed"    // the action or the command ended well, with nothing to wait for
+	ReasonValid        Reason = "Valid"        // `kubestep check` found no mistake
 	ReasonDryRun       Reason = "DryRun"       // nothing was changed, as asked
 
 	ReasonFailureConditionMet Reason = "FailureConditionMet" // the failure condition held
@@ -69,12 +70,13 @@ const (
 	ReasonTimeout             Reason = "Timeout"             // the time ran out
 	ReasonCancelled           Reason = "Cancelled"           // a signal, or the caller's context, ended the step
 
-	ReasonInvalid       Reason = "Invalid"       // the step is wrong, and nothing was changed
-	ReasonRefused       Reason = "Refused"       // the cluster refused a request
-	ReasonUnreachable   Reason = "Unreachable"   // the cluster gave no usable answer
-	ReasonCommandNotRun Reason = "CommandNotRun" // a job step's command could not be started
-	ReasonOutputFailed  Reason = "OutputFailed"  // an expression or a command's output could not be evaluated or fetched
-	ReasonPublishFailed Reason = "PublishFailed" // a good result could not be saved
+	ReasonInvalid        Reason = "Invalid"        // the step is wrong, and nothing was changed
+	ReasonRefused        Reason = "Refused"        // the cluster refused a request
+	ReasonUnreachable    Reason = "Unreachable"    // the cluster gave no usable answer
+	ReasonCommandNotRun  Reason = "CommandNotRun"  // a job step's command could not be started
+	ReasonConditionError Reason = "ConditionError" // a jq condition could not be evaluated
+	ReasonOutputFailed   Reason = "OutputFailed"   // an output could not be evaluated or fetched
+	ReasonPublishFailed  Reason = "PublishFailed"  // a good result could not be saved
 
 	ReasonWaiting Reason = "Waiting" // the saved object gives no verdict yet
 )

@@ -5,6 +5,8 @@
 package step
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"time"
 )
@@ -75,6 +77,14 @@ func (m Manifest) MarshalText() ([]byte, error) { return []byte(m.Text), nil }
 func (m *Manifest) UnmarshalText(text []byte) error {
 	*m = Manifest{Text: string(text)}
 	return nil
+}
+
+// UnmarshalJSON also takes the object itself, as a step file does.
+func (m *Manifest) UnmarshalJSON(data []byte) error {
+	if bytes.HasPrefix(data, []byte("{")) || bytes.HasPrefix(data, []byte("[")) {
+		return m.UnmarshalText(data)
+	}
+	return json.Unmarshal(data, &m.Text)
 }
 
 // ManifestFrom names a manifest outside the step.

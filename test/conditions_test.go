@@ -138,3 +138,18 @@ func TestEveryAwaitedObjectMustMeetTheConditionAtOnce(t *testing.T) {
 	e.setStatus("h", "{up: true}")
 	p.exits(0)
 }
+
+func TestCommandLineConditionReplacesTheStepsButNotItself(t *testing.T) {
+	e := newEnv(t)
+	e.post("widgets", widget("name: w"))
+	for _, own := range []string{"--success, spec.none", "--success=spec.none"} {
+		e.step("{resource: {action: get, flags: [widget, "+own+", w]}}", "--success", "spec.size").exits(0)
+	}
+	e.start("", "get", "widget/w", "--failure", "spec.size", "--failure", "spec.none").exits(5, "given twice")
+}
+
+func TestWaitForCreationDoesNotExcuseAnObjectThatIsNotAwaited(t *testing.T) {
+	e := newEnv(t)
+	e.post("widgets", widget("name: w"))
+	e.start("", "get", "widget/w", "secret/never", "--wait-for-creation", "--wait-on", "widget").exits(1, "never does not exist")
+}

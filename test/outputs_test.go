@@ -160,3 +160,14 @@ func TestHeldDryRunAnswersAwaitAndIsNotReplayed(t *testing.T) {
 	e.act("create", widget("name: w"), "--step-id=a", "--outputs-dir", "out").exits(0).did(step.OutcomeCreated)
 	e.equal("Widgets", e.names("widgets"), []string{"w"})
 }
+
+func TestLongSecretIsNotLeakedByACutMessage(t *testing.T) {
+	e := podEnv(t)
+	token := strings.Repeat(random(), 80)
+	p := e.act("create", "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: '"+token+`'}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {restartPolicy: Never, containers: [{name: c, image: "busybox:1.37",
+  command: [sh, -c, 'echo token $K > /dev/termination-log; exit 1'], env: [{name: K, valueFrom: {secretKeyRef: {name: s, key: k}}}]}]}}`,
+		"--success", "status.phase == Succeeded", "--failure", "status.phase == Failed", "--wait-on", "pod").exits(1, "token [redacted]")
+	e.lacks("the output", p.stdout.String()+p.stderr.String(), token[:8])
+}

@@ -159,3 +159,38 @@ func TestRefusalThatBreaksOffIsAskedAgain(t *testing.T) {
 	e.post("widgets", widget("name: w"))
 	e.act("create", widget("name: w"), "--if-exists", "adopt").exits(0).did(step.OutcomeAdopted)
 }
+
+func TestReplayAnswersOnlyTheSameQuestion(t *testing.T) {
+	e := newEnv(t).with("POD_UID=one")
+	run := func(args ...string) *process { return e.start("", append(args, "--outputs-dir", "out")...) }
+	run("get", "cm", "late", "--ignore-not-found").exits(0)
+	p := run("get", "cm", "late", "--wait-for-creation").logs("to appear")
+	e.post("configmaps", configMap("name: late, finalizers: [example.org/hold]", ""))
+	p.exits(0)
+
+	// A step that started nothing runs again, even if it had found something.
+	run("get", "cm", "late", "later").logs("a folder of its own").exits(3)
+	e.post("configmaps", configMap("name: later", ""))
+	run("get", "cm", "late", "later").exits(0)
+
+	run("delete", "cm", "late", "--wait=false").exits(0)
+	p = run("delete", "cm", "late").logs("example.org/hold")
+	e.patch("configmaps", "late", "metadata: {finalizers: null}")
+	p.exits(0)
+
+	away, _ := e.through(func(proxy.Request) proxy.Fault { return proxy.Stall })
+	away.act("create", widget("name: w"), "--timeout=1s", "--outputs-dir", "out").exits(4)
+	e.act("create", widget("name: w"), "--outputs-dir", "out").exits(0)
+}
+
+func TestRestartedStepNeverTakesAStoppedPodForDone(t *testing.T) {
+	e := podEnv(t)
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: p, finalizers: [example.org/hold]}, spec: {restartPolicy: Never,
+  containers: [{name: c, image: "busybox:1.37", command: [sh, -c, 'trap "exit 0" TERM; echo up; sleep 300 & wait']}]}}`
+	e.act("create", pod, "--step-id=a").exits(0)
+	e.podLogs("p", "c", "up")
+	e.delete("pods", "p")
+	e.equal("the phase", e.finishedPod("p").Get("status.phase").Str, "Succeeded")
+	e.act("create", pod, "--step-id=a", "--success", "status.phase == Succeeded").exits(1).because(step.ReasonDeleted)
+	e.patch("pods", "p", "metadata: {finalizers: null}")
+}

@@ -145,3 +145,15 @@ func TestSilentPipeEndsWithTheTimeout(t *testing.T) {
 	e.start("", "run", "-", "--timeout=1s").exits(4, "while reading standard input")
 	e.start("", "run", "--inline", "{resource: {action: create, timeout: 1s, manifestFrom: {file: /dev/stdin}}}").exits(4, "while reading /dev/stdin")
 }
+
+func TestApplyKeepsACustomResourcesOtherOwners(t *testing.T) {
+	e := newEnv(t)
+	parent := e.post("configmaps", configMap("name: parent", "")).Get("metadata.uid").Str
+	e.post("widgets", widget("name: w, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: parent, uid: "+parent+", controller: true}]"))
+	for _, pod := range []string{"first", "second"} {
+		inPod := e.idlePod(pod)
+		inPod.act("apply", widget("name: w"), "--set-owner-reference").exits(0).did(step.OutcomeConfigured)
+		inPod.act("apply", widget("name: w"), "--set-owner-reference").exits(0).did(step.OutcomeUnchanged)
+		e.equal("the owners", e.get("widgets", "w").Get("metadata.ownerReferences.#.name").Raw, `["parent","`+pod+`"]`)
+	}
+}

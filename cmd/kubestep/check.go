@@ -29,7 +29,7 @@ func newCheck() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			logger, _ := logs.logger()
 			checker := executor.New(executor.Config{Log: logger, Stdin: os.Stdin})
-			result := step.Result{Phase: step.Running, Reason: step.ReasonWaiting, Message: "the step is valid"}
+			result := step.Result{Phase: step.Succeeded, Reason: step.ReasonValid, Message: "the step is valid"}
 			s, err := source.load(command.Context(), args, nil)
 			switch {
 			case err != nil:

@@ -2,7 +2,6 @@ package condition
 
 import (
 	"encoding/json"
-	"fmt"
 	"math/big"
 	"slices"
 	"strconv"
@@ -45,6 +44,11 @@ func (t test) holds(text string, present bool, equal func(a, b string) bool) boo
 	// Only against a quoted value is a missing key empty text; Argo's `k=` needs the key.
 	listed := slices.ContainsFunc(t.values, func(v literal) bool { return (present || v.quoted) && equal(v.text, text) })
 	return listed == (t.operator == opIn)
+}
+
+// missesLists reports a comparison with values of which none is the text of a list.
+func (t test) missesLists() bool {
+	return len(t.values) > 0 && !slices.ContainsFunc(t.values, func(v literal) bool { return strings.HasPrefix(v.text, "[") })
 }
 
 // decimal parses a number exactly, or returns nil. The bounds keep 1e999999999 from taking all memory.
@@ -96,10 +100,11 @@ func (p *parser) equality(op operator) (test, error) {
 		return test{}, p.errorAt(start, `expected a value; write "" for empty text`)
 	case strings.HasPrefix(value.text, "~"):
 		return test{}, p.errorAt(start, `there is no pattern operator; use jq: .field | test("pattern")`)
+	case value.text == "null" || value.text == "nil":
+		p.warnf(`%s is compared as text; write the path alone to test that a field exists, or != "" to test that it has a value`, value.text)
 	default:
 		if head, _, dotted := strings.Cut(strings.TrimPrefix(value.text, "."), "."); dotted && slices.Contains([]string{"spec", "status", "metadata", "data"}, head) {
-			p.warnings = append(p.warnings, fmt.Sprintf(
-				"%s is compared as text, not read as a path; to compare two fields, write 'jq: .a == .b'", value.text))
+			p.warnf("%s is compared as text, not read as a path; to compare two fields, write 'jq: .a == .b'", value.text)
 		}
 	}
 	return test{operator: op, values: []literal{value}}, nil

@@ -29,14 +29,18 @@ func judge(t *testing.T, success, failure, object string) Verdict {
 
 func TestTerms(t *testing.T) {
 	for text, want := range map[string]bool{
-		`status.conditions.#(type=="Done").status == True`:                        true,
-		`status.conditions.#(type=="None").status == True`:                        false,
-		`status.conditions.#(status=="True")#`:                                    true,
-		`status.conditions.#(status=="Unknown")#`:                                 false,
-		`!status.conditions.#(status=="Unknown")#.type`:                           true,
-		`status.conditions.#(type=="Done")#|#(status=="True")`:                    true,
-		`status.conditions.# == 3`:                                                true,
-		`status.list`:                                                             true,
+		`status.conditions.#(type=="Done").status == True`:      true,
+		`status.conditions.#(type=="None").status == True`:      false,
+		`status.conditions.#(status=="True")#`:                  true,
+		`status.conditions.#(status=="Unknown")#`:               false,
+		`!status.conditions.#(status=="Unknown")#.type`:         true,
+		`status.conditions.#(type=="Done")#|#(status=="True")`:  true,
+		`status.conditions.# == 3`:                              true,
+		`status.conditions.#.reason`:                            false,
+		`status.conditions.#.observedGeneration`:                true,
+		`status.conditions.#.type == '["Queued","Done","Old"]'`: true,
+		`status.conditions.#(status=="True")#|# == 2`:           true,
+		`status.list`: true,
 		`metadata.labels.app\.kubernetes\.io/name == web`:                         true,
 		`status.note == "disk full, retry"`:                                       true,
 		`status.note in ('disk full, retry', other)`:                              true,
@@ -76,9 +80,11 @@ func TestTerms(t *testing.T) {
 
 func TestMistakesNameThePlaceAndTheFix(t *testing.T) {
 	for text, want := range map[string]string{
-		`status.list[0].a == b`: "position 12: conditions use gjson paths, not JSONPath; write status.list.0.a",
-		`status.list[*].a`:      "write status.list.#.a",
-		`status.list.[0]`:       "write status.list.0",
+		`status.list[0].a == b`:                            "position 12: conditions use gjson paths, not JSONPath; write status.list.0.a",
+		`status.list[*].a`:                                 "write status.list.#.a",
+		`status.list.#.ready == true`:                      "position 1: this path gives a list",
+		`a.#(b=="c")#.d > 1`:                               "this path gives a list",
+		`status.list.[0]`:                                  "write status.list.0",
 		`status.conditions[?(@.type=='Ready')].status = x`: `write status.conditions.#(type=="Ready").status`,
 		`metadata.labels['a.b/c'] = x`:                     `write metadata.labels.a\.b/c`,
 		`{.status.phase} == Done`:                          "write status.phase",
@@ -114,8 +120,27 @@ func TestMistakesNameThePlaceAndTheFix(t *testing.T) {
 	if _, err := ParseFailure("ready()"); err == nil {
 		t.Error("ready() was accepted in a failure condition")
 	}
-	if c, _ := ParseSuccess("status.ready == spec.replicas"); len(c.Warnings) != 1 {
-		t.Error("a value that looks like a path gave no warning")
+	for text, want := range map[string]string{
+		"status.ready == spec.replicas": "not read as a path", "status.address != null": "null is compared as text",
+		"status.phase == Done || Running": "in (Succeeded, Running)",
+	} {
+		if c, _ := ParseSuccess(text); len(c.Warnings) != 1 || !strings.Contains(c.Warnings[0], want) {
+			t.Errorf("%s: got the warnings %q", text, c.Warnings)
+		}
+	}
+}
+
+func TestJQFailureCondition(t *testing.T) {
+	if got := judge(t, "status.missing", `jq: .status.conditions[].type == "Done"`, sample); got.State != Failed {
+		t.Errorf("one true result gives %+v", got)
+	}
+	const broken = `jq: .status.code | test("3")`
+	if got := judge(t, "status.missing", broken, sample); got.State != Waiting || !strings.Contains(got.Summary, "the failure condition gives the error") {
+		t.Errorf("an error gives %+v", got)
+	}
+	alone, _ := ParseFailure(broken)
+	if got, err := (Rules{Failure: alone}).Judge(sample, true); err == nil || got.State == Met {
+		t.Errorf("an error in the only check gives %+v, %v", got, err)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/kubestep/kubestep/internal/redact"
 )
 
 // object is the server's JSON, read in place.
@@ -59,12 +61,7 @@ func (c statusCondition) String() string {
 }
 
 func join(parts ...string) string {
-	const most = 1000
-	text := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
-	if len(text) > most {
-		return strings.ToValidUTF8(text[:most], "") + "..."
-	}
-	return text
+	return redact.Shorten(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": "), 1000)
 }
 
 func (o *object) conditions() []statusCondition {

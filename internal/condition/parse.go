@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/kubestep/kubestep/internal/jq"
@@ -108,7 +109,7 @@ func (p *parser) jq() (*Condition, error) {
 	if err != nil {
 		return nil, p.errorAt(p.at, "%s", err)
 	}
-	return &Condition{root: jqTerm{text: strings.TrimSpace(p.text), program: program}}, nil
+	return &Condition{root: jqTerm{text: strings.TrimSpace(p.text), program: program, anyOf: p.failure}}, nil
 }
 
 func (p *parser) list(depth int) (node, error) {
@@ -174,11 +175,22 @@ func (p *parser) term(depth int) (node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if path == "ready" || path == "condition" { // legal in Argo, so only a warning
-		p.warnings = append(p.warnings, fmt.Sprintf("%s is read as the name of a field; did you mean ready() or condition(Type)?", path))
-	}
 	comparison, err := p.test()
+	if err == nil && comparison.missesLists() && givesList(path) {
+		return nil, p.errorAt(start, `this path gives a list, which never equals one value; to find an entry, write list.#(field==value), `+
+			`and for all entries, 'jq: all(.list[]; .field == value)'`)
+	}
+	// These are legal in Argo, so they are only warnings.
+	if path == "ready" || path == "condition" {
+		p.warnf("%s is read as the name of a field; did you mean ready() or condition(Type)?", path)
+	} else if comparison.operator == opPresent && unicode.IsUpper(rune(path[0])) && !strings.Contains(path, ".") {
+		p.warnf("%s is read as the name of a field; for several values, write status.phase in (Succeeded, %[1]s)", path)
+	}
 	return pathTerm{text: p.since(start), path: path, test: comparison}, err
+}
+
+func (p *parser) warnf(format string, args ...any) {
+	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
 }
 
 func (p *parser) since(start int) string { return strings.TrimSpace(p.text[start:p.at]) }

@@ -102,3 +102,9 @@ func fromJSONPath(path string) string {
 	}
 	return strings.ReplaceAll(strings.TrimLeft(path, "$."), "'", `"`)
 }
+
+// givesList reports a path that takes a field of every entry, or every match of a query, and does no more with them.
+func givesList(path string) bool {
+	last := "." + path[strings.LastIndexByte(path, '|')+1:]
+	return !strings.Contains(last, "@") && (strings.Contains(last, ".#.") || strings.Contains(last, ")#"))
+}

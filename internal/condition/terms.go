@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/kubestep/kubestep/internal/jq"
+	"github.com/kubestep/kubestep/internal/redact"
 )
 
 // Term is one comparison with the value that it saw.
@@ -32,7 +33,9 @@ type evaluation struct {
 	*object
 	terms  []Term
 	failed *string // why ready() fails the step
-	err    error
+	// trouble is a jq error that a later version of the object may not give, and err is one that ends the step.
+	trouble string
+	err     error
 }
 
 func (e *evaluation) record(text, seen string, holds bool) bool {
@@ -69,7 +72,7 @@ type pathTerm struct {
 func (t pathTerm) holds(e *evaluation) bool {
 	value := gjson.Get(e.json, t.path)
 	present := value.Exists()
-	if t.test.operator <= opAbsent && isQuery(t.path) && value.Raw == "[]" {
+	if t.test.operator <= opAbsent && strings.Contains(t.path, "#") && value.Raw == "[]" {
 		present = false
 	}
 	seen := brief(value.Raw)
@@ -82,8 +85,6 @@ func (t pathTerm) holds(e *evaluation) bool {
 	return e.record(t.text, seen, t.test.holds(value.String(), present, func(a, b string) bool { return a == b }))
 }
 
-func isQuery(path string) bool { return strings.Contains(path, ")#") || strings.Contains(path, "]#") }
-
 // isPublicInSecret leaves out annotations, because last-applied-configuration repeats the data.
 func isPublicInSecret(path string) bool {
 	return path == "type" || path == "metadata.name" || strings.HasPrefix(path, "metadata.labels.")
@@ -94,7 +95,7 @@ func brief(text string) string {
 	if len(text) <= most {
 		return strings.Clone(text) // a slice would keep the whole object alive
 	}
-	return strings.ToValidUTF8(text[:most], "") + "... (" + strconv.Itoa(len(text)) + " bytes)"
+	return redact.Shorten(text, most) + " (" + strconv.Itoa(len(text)) + " bytes)"
 }
 
 type conditionTerm struct {
@@ -126,12 +127,14 @@ func (readyTerm) holds(e *evaluation) bool {
 type jqTerm struct {
 	text    string
 	program *jq.Program
+	// anyOf is for a failure condition, where one true result is enough, as one term of a comma list is.
+	anyOf bool
 }
 
-// holds needs at least one result, and every result to be true. An error on this version of the object, such as
+// holds needs at least one result, and unless anyOf is set, every result to be true. An error on this version of the object, such as
 // iterating over a list that is not there yet, only means "not yet".
 func (t jqTerm) holds(e *evaluation) bool {
-	errNotTrue := errors.New("not true")
+	errDecided := errors.New("decided")
 	seen, holds := "no result", false
 	input, err := jq.Decode([]byte(e.json))
 	if err == nil {
@@ -140,20 +143,22 @@ func (t jqTerm) holds(e *evaluation) bool {
 			if _, isBool := result.(bool); !isBool && e.isSecret() {
 				seen = seenHidden
 			}
-			if !holds {
-				return errNotTrue
+			if holds == t.anyOf {
+				return errDecided
 			}
 			return nil
 		})
 	}
 	switch {
-	case err == nil || errors.Is(err, errNotTrue):
+	case err == nil || errors.Is(err, errDecided):
 	case errors.Is(err, jq.ErrLimit):
 		holds, e.err = false, err
 	case e.isSecret():
 		holds, seen = false, "an error, withheld because it may quote the Secret"
+		e.trouble = seen
 	default:
 		holds, seen = false, "the error: "+brief(err.Error())
+		e.trouble = seen
 	}
 	return e.record(t.text, seen, holds)
 }

@@ -41,7 +41,7 @@ type Verdict struct {
 
 // Judge tests the failure condition first. hasStatus says whether the kind has a status subresource; without
 // one, every write raises the generation, and observedGeneration never catches up. The error is for a jq
-// program that passed its limits.
+// program that passed its limits, or that failed its only check.
 func (r Rules) Judge(json string, hasStatus bool) (Verdict, error) {
 	o := &object{json: json, checkAge: hasStatus && !r.TrustStale && !r.Empty()}
 	failure, success := &evaluation{object: o}, &evaluation{object: o}
@@ -67,10 +67,15 @@ func (r Rules) Judge(json string, hasStatus bool) (Verdict, error) {
 		if o.is("batch/v1", "Job") && o.condition("Failed").isTrue() {
 			verdict.Summary += "; the Job has failed, but no failure condition says so; ready() would"
 		}
+	case r.Success == nil && failure.trouble != "":
+		return verdict, fmt.Errorf("failureCondition: it is checked once, and gave %s", failure.trouble)
 	case r.Success == nil:
 		verdict.State, verdict.Reason, verdict.Summary = Met, step.ReasonConditionMet, "the failure condition does not hold"
 	default:
 		verdict.State, verdict.Reason, verdict.Summary = Met, step.ReasonConditionMet, "the success condition held: "+success.list(true)
+	}
+	if failure.trouble != "" && !verdict.Stale {
+		verdict.Summary += "; the failure condition gives " + failure.trouble
 	}
 	return verdict, nil
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -65,13 +67,46 @@ func yamlStream(data []byte) func() (*yaml.Node, error) {
 	if bytes.Contains(data, []byte("{{")) {
 		data = []byte(hide(string(data)))
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder, bangs := yaml.NewDecoder(bytes.NewReader(data)), loneBangs(data)
 	return func() (*yaml.Node, error) {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); err != nil {
 			return nil, err
 		}
+		if len(bangs) > 0 {
+			restoreTags(&doc, bangs)
+		}
 		return doc.Content[0], nil
+	}
+}
+
+type position struct{ line, column int }
+
+// loneBangs finds each ! between spaces. The parser drops that tag without a trace, and `! a` then reads as `a`.
+func loneBangs(data []byte) map[position]bool {
+	bangs, line := map[position]bool{}, 0
+	if !bytes.Contains(data, []byte("! ")) {
+		return nil
+	}
+	for text := range bytes.Lines(data) {
+		line++
+		for column, last := 1, ' '; len(text) > 0; column++ {
+			r, size := utf8.DecodeRune(text)
+			if bytes.HasPrefix(text, []byte("! ")) && strings.ContainsRune(" \t[,", last) {
+				bangs[position{line, column}] = true
+			}
+			text, last = text[size:], r
+		}
+	}
+	return bangs
+}
+
+func restoreTags(node *yaml.Node, bangs map[position]bool) {
+	if node.Kind == yaml.ScalarNode && bangs[position{node.Line, node.Column}] {
+		node.Tag, node.Style = "!", node.Style|yaml.TaggedStyle
+	}
+	for _, child := range node.Content {
+		restoreTags(child, bangs)
 	}
 }
 

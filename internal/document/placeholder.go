@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-
-	"go.yaml.in/yaml/v3"
 )
 
 // Inputs maps declared input names to their values.
@@ -18,6 +16,11 @@ const hiddenOpen, hiddenClose = "\ufdd0", "\ufdd1"
 
 var placeholder = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\{\{( *inputs\.parameters\.([\w.-]+) *)\}\}`)
+})
+
+// engineVariable is for warnings. It leaves out the braces of other templates, such as Helm's and Prometheus's.
+var engineVariable = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\{\{ *(item|(inputs|workflow|steps|tasks|item|pod|node)\.[\w.-]{1,80}) *\}\}`)
 })
 
 func hide(text string) string {
@@ -86,12 +89,17 @@ func (in Inputs) Fill(text string) (string, error) {
 
 // Whole returns the value of a text that is one declared placeholder and nothing else.
 func (in Inputs) Whole(text string) (string, bool) {
+	name, whole := wholeUse(text)
+	value, declared := in[name]
+	return value, whole && declared
+}
+
+func wholeUse(text string) (name string, whole bool) {
 	uses := Uses(text)
 	if len(uses) != 1 || uses[0].Start != 0 || uses[0].End != len(text) {
 		return "", false
 	}
-	value, declared := in[uses[0].Name]
-	return value, declared
+	return uses[0].Name, true
 }
 
 // IsNumberOrBool reports whether text is a number or a boolean as JSON spells them, so that 007 and yes stay text.
@@ -100,25 +108,4 @@ func IsNumberOrBool(text string) bool {
 		return true
 	}
 	return text != "" && strings.Trim(text, "0123456789+-.eE") == "" && json.Valid([]byte(text))
-}
-
-// Text writes node as YAML that Parse reads back the same, unquoted placeholders included.
-func Text(node *yaml.Node) (string, error) {
-	text, err := yaml.Marshal(detach(node))
-	return reveal(string(text)), err
-}
-
-func detach(node *yaml.Node) *yaml.Node {
-	out := &yaml.Node{Kind: node.Kind, Tag: node.Tag, Value: node.Value, Style: node.Style & yaml.TaggedStyle}
-	if node.Kind == yaml.ScalarNode {
-		if node.Style&^yaml.TaggedStyle != 0 || strings.Contains(node.Value, "\n") {
-			out.Style |= yaml.DoubleQuotedStyle
-		} else {
-			out.Value = hide(node.Value)
-		}
-	}
-	for _, child := range node.Content {
-		out.Content = append(out.Content, detach(child))
-	}
-	return out
 }

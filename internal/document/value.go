@@ -1,6 +1,7 @@
 package document
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -124,9 +125,8 @@ func (c *Converter) mapping(node *yaml.Node) (map[string]any, error) {
 func (c *Converter) text(node *yaml.Node) (any, error) {
 	uses := Uses(node.Value)
 	if len(uses) == 0 {
-		if _, near, found := strings.Cut(node.Value, "{{inputs."); found {
-			name, _, _ := strings.Cut(near, "}}")
-			c.undeclared = fmt.Sprintf("{{inputs.%.60s}}", name)
+		if strings.Contains(node.Value, "{{") {
+			c.undeclared = cmp.Or(engineVariable().FindString(node.Value), c.undeclared)
 		}
 		return scalar(node)
 	}

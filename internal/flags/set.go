@@ -17,6 +17,9 @@ import (
 	"github.com/kubestep/kubestep/step"
 )
 
+// conditionFlags may not be repeated, since dropping the first would change the verdict in silence.
+var conditionFlags = []string{"success", "failure"}
+
 // AnyAction makes NewCommandLine include the flags of every action.
 const AnyAction step.Action = ""
 
@@ -121,6 +124,15 @@ func Override(s step.Step, entries ...string) {
 	} else {
 		own = &s.Resource.Flags
 	}
+	for _, name := range conditionFlags {
+		sets := func(entry string) bool { return strings.HasPrefix(entry+"=", "--"+name+"=") }
+		if i := slices.IndexFunc(*own, sets); i >= 0 && slices.ContainsFunc(entries, sets) {
+			if (*own)[i] == "--"+name {
+				*own = slices.Delete(*own, i+1, min(i+2, len(*own)))
+			}
+			*own = slices.Delete(*own, i, i+1)
+		}
+	}
 	end := slices.Index(append(slices.Clone(*own), "--"), "--")
 	*own = slices.Insert(*own, end, entries...)
 }
@@ -217,6 +229,9 @@ type value struct {
 }
 
 func (v *value) Set(text string) error {
+	if len(v.given) > 0 && slices.Contains(conditionFlags, v.field.Flag) {
+		return errors.New("it is given twice; join the two with && or ||")
+	}
 	v.given = append(v.given, text)
 	switch into := v.into.Addr().Interface().(type) {
 	case encoding.TextUnmarshaler:

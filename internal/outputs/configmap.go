@@ -36,7 +36,7 @@ func (c ConfigMap) Publish(ctx context.Context, result step.Result) error {
 	const limit, maxRaces = 1 << 20, 5
 	parameters := c.Visible(result.Outputs.Parameters, c.Ref.String())
 	body, size := configMap{Data: map[string]*string{}, BinaryData: map[string][]byte{}}, 0
-	body.Metadata.Name, body.Metadata.Annotations = c.Ref.Name, map[string]string{resultKey: verdictJSON(result)}
+	body.Metadata.Name, body.Metadata.Annotations = c.Ref.Name, map[string]string{ResultKey: verdictJSON(result)}
 	for _, parameter := range parameters {
 		if size += len(parameter.Value); utf8.ValidString(parameter.Value) {
 			body.Data[parameter.Name] = &parameter.Value
@@ -53,7 +53,7 @@ func (c ConfigMap) Publish(ctx context.Context, result step.Result) error {
 		if existing, err = c.Client.Read(ctx, c.Ref); err != nil {
 			break
 		}
-		if !existing.Get("metadata.annotations." + gjson.Escape(resultKey)).Exists() {
+		if !existing.Get("metadata.annotations." + gjson.Escape(ResultKey)).Exists() {
 			return fmt.Errorf("%s exists and does not hold a kubestep result, so it was left as it is", c.Ref)
 		}
 		body.Metadata.ResourceVersion = existing.Version

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubestep/kubestep/internal/jq"
+	"github.com/kubestep/kubestep/internal/redact"
 )
 
 type jqFilter struct{ program *jq.Program }
@@ -38,7 +39,7 @@ func (f jqFilter) evaluate(from *snapshot) (value string, missing bool, err erro
 		return json.NewEncoder(&text).Encode(result)
 	})
 	if err != nil {
-		return "", false, fmt.Errorf("jqFilter: %.500s", err.Error())
+		return "", false, fmt.Errorf("jqFilter: %s", redact.Shorten(err.Error(), 500))
 	}
 	return strings.TrimSpace(text.String()), missing, nil
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/kubestep/kubestep/step"
 )
 
-// resultKey is the annotation that holds the phase, the reason and the message.
-const resultKey = "kubestep.io/result"
+// ResultKey is the annotation that holds the phase, the reason and the message.
+const ResultKey = "kubestep.io/result"
 
 // Memory is a sink that can give its result back to a restarted step.
 type Memory interface {

@@ -21,6 +21,8 @@ import (
 // shortest keeps values such as "1" from garbling every message.
 const shortest = 4
 
+const hidden, cutMark = "[redacted]", "..."
+
 // Log writes one step's messages. It is safe for concurrent use.
 type Log struct {
 	to logrus.FieldLogger
@@ -71,7 +73,7 @@ func (l *Log) learn(value string) {
 	}
 }
 
-// Clean returns text without the known values.
+// Clean returns text without the known values, and without their parts on either side of "...".
 func (l *Log) Clean(text string) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -82,11 +84,50 @@ func (l *Log) Clean(text string) string {
 		var pairs []string
 		longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
 		for _, value := range slices.SortedFunc(maps.Keys(l.values), longestFirst) {
-			pairs = append(pairs, value, "[redacted]")
+			pairs = append(pairs, value, hidden)
 		}
 		l.replacer = strings.NewReplacer(pairs...)
 	}
-	return l.replacer.Replace(text)
+	pieces := strings.Split(l.replacer.Replace(text), cutMark)
+	for i := 1; i < len(pieces); i++ {
+		pieces[i-1], pieces[i] = l.cleanCut(pieces[i-1], pieces[i])
+	}
+	return strings.Join(pieces, cutMark)
+}
+
+// cleanCut removes the start of a value from before a cut, and the end of one from after it.
+func (l *Log) cleanCut(before, after string) (string, string) {
+	left, right := strings.TrimSuffix(before, " "), strings.TrimPrefix(after, " ")
+	var start, end int
+	for value := range l.values {
+		start, end = max(start, overlap(left, value)), max(end, overlap(value, right))
+	}
+	if start > 0 {
+		before = left[:len(left)-start] + hidden
+	}
+	if end > 0 {
+		after = hidden + right[end:]
+	}
+	return before, after
+}
+
+// overlap is the length of the longest end of a that starts b, or 0 if that is too short to count.
+func overlap(a, b string) int {
+	const widest = 4096 // more than any cut for a message keeps
+	for n := min(len(a), len(b), widest); n >= shortest; n-- {
+		if a[len(a)-n:] == b[:n] {
+			return n
+		}
+	}
+	return 0
+}
+
+// Shorten cuts text that has yet to pass Clean, which knows the mark and removes a value that the cut has split.
+func Shorten(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + cutMark
 }
 
 // Debugf logs detail.

@@ -33,6 +33,8 @@ type Action struct {
 	NeedsObject bool
 	// NeedsOrigin says that a restarted step must know what it created, which may cost a request.
 	NeedsOrigin bool
+	// AddsOwner says that the documents were given an owner, which must not displace others.
+	AddsOwner bool
 	// AllowAbsent makes get return a missing object as absent.
 	AllowAbsent bool
 	// HasExports says that Check took the server's own fields out of some document.
@@ -208,6 +210,11 @@ func (a *Action) checkDocument(doc Document) error {
 
 // ChoosesMany reports that a selector or a bare kind chooses the objects, so that outputs see a List.
 func (a *Action) ChoosesMany() bool { return len(a.words) > 0 && a.words[0].name == "" }
+
+// MayName reports that some document has that name. Which kind a word means, only a cluster knows.
+func (a *Action) MayName(name string) bool {
+	return len(a.words) > 0 || slices.ContainsFunc(a.Docs, func(d Document) bool { return Saved(d).isNamed(name) })
+}
 
 // KindNames lists the distinct kinds that the action names, as far as that is known without a cluster.
 func (a *Action) KindNames() []string {

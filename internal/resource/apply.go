@@ -3,7 +3,9 @@ package resource
 import (
 	"context"
 	"net/http"
+	"slices"
 
+	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
@@ -61,6 +63,9 @@ func (c *Client) apply(ctx context.Context, a *Action, t Target) (Object, error)
 
 func (c *Client) merge(ctx context.Context, a *Action, t Target, live Object) (Object, error) {
 	original, modified, current := []byte(live.Annotation(lastAppliedKey)), encode(t.doc.Object), []byte(live.JSON)
+	if a.AddsOwner {
+		modified = encode(withOtherOwners(t.doc, live).Object)
+	}
 	r := a.write("patch", t.Ref, nil)
 	r.contentType = mergePatchType
 	var err error
@@ -89,6 +94,25 @@ func (c *Client) merge(ctx context.Context, a *Action, t Target, live Object) (O
 		return Object{}, err
 	}
 	return changed(live, object, a), nil
+}
+
+// withOtherOwners adds the owners that no manifest gave the object. A custom resource's patch replaces the list whole.
+func withOtherOwners(doc *unstructured.Unstructured, live Object) *unstructured.Unstructured {
+	const path = "metadata.ownerReferences"
+	ours := gjson.GetBytes(encode(doc.Object), path)
+	applied := append(texts(ours.Get("#.uid")), texts(gjson.Get(live.Annotation(lastAppliedKey), path+".#.uid"))...)
+	var owners []any
+	for _, owner := range live.Get(path).Array() {
+		if !slices.Contains(applied, owner.Get("uid").Str) {
+			owners = append(owners, owner.Value())
+		}
+	}
+	for _, owner := range ours.Array() {
+		owners = append(owners, owner.Value())
+	}
+	doc = doc.DeepCopy()
+	SetEntry(doc.Object, "ownerReferences", owners, "metadata")
+	return doc
 }
 
 func changed(before, after Object, a *Action) Object {

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -127,37 +126,6 @@ func (c *Client) create(ctx context.Context, a *Action, t Target) (Object, error
 
 func lostRaces(verb string, ref Ref) error {
 	return &Error{Code: http.StatusConflict, request: request{verb: verb, ref: ref}, message: "someone else keeps changing it"}
-}
-
-// recreate deletes old, waits until it is gone, and creates doc. It asks the server first whether doc would be
-// accepted, so that a mistake in it does not cost the old object.
-func (c *Client) recreate(ctx context.Context, a *Action, old Object, doc *unstructured.Unstructured) (Object, error) {
-	if a.IsDryRun() {
-		return old.as(step.OutcomeRecreated), nil
-	}
-	trial := *a
-	trial.DryRun = "server"
-	_, err := c.post(ctx, &trial, old.Ref, doc)
-	heldByOld := err != nil && (hasReason(err, "AlreadyExists") ||
-		strings.Contains(err.Error(), "exceeded quota") || strings.Contains(err.Error(), "already allocated"))
-	if err != nil && !heldByOld {
-		return Object{}, hinted(err, "the existing object was left as it is")
-	}
-	c.log.Infof("%s: deleting it, to create it again", old.Ref)
-	if old, err = c.remove(ctx, old, a.deleteOptions()); err == nil {
-		_, err = c.AwaitGone(ctx, old)
-	}
-	if err != nil {
-		return Object{}, err
-	}
-	object, err := c.createOnce(ctx, a, old.Ref, doc)
-	switch {
-	case err != nil:
-		return object, err
-	case object.Outcome == "" && !a.owns(object):
-		return Object{}, lostRaces("create", old.Ref)
-	}
-	return object.as(step.OutcomeRecreated), nil
 }
 
 // FindOwn returns the object at ref if the step with this identity created it.

@@ -98,9 +98,9 @@ func (d Document) checkTextMap(field string) error {
 	return nil
 }
 
-// checkSegment keeps a name from reaching another path of the API.
+// checkSegment keeps a name from reaching another path of the API, and an unfilled placeholder from being "absent".
 func checkSegment(name string) error {
-	if name == "." || name == ".." || strings.ContainsAny(name, "/%") {
+	if name == "." || name == ".." || strings.ContainsAny(name, "/%") || strings.Contains(name, "{{") {
 		return fmt.Errorf("%q is not a valid name", name)
 	}
 	return nil

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/kubestep/kubestep/internal/redact"
 )
 
 // Error is a request that the cluster refused or did not answer. Its text never quotes a Secret.
@@ -44,7 +46,7 @@ func statusError(r request, code int, body, retryAfter string) *Error {
 	fromServer := status.Get("kind").Str == "Status"
 	e := &Error{Code: code, request: r, reason: status.Get("reason").Str, message: status.Get("message").Str}
 	if !fromServer {
-		e.message = strings.TrimSpace(fmt.Sprintf("%d %s %.200s", code, http.StatusText(code), body))
+		e.message = strings.TrimSpace(fmt.Sprintf("%d %s %s", code, http.StatusText(code), redact.Shorten(body, 200)))
 	}
 	// A proxy's 503 may come after the server took the request; the server's own comes before.
 	e.Ambiguous = code >= 500 && (code != http.StatusServiceUnavailable || !fromServer)

@@ -28,8 +28,8 @@ func (f *family) mayConcern(event Object) bool {
 }
 
 func describeEvent(event Object) string {
-	return fmt.Sprintf("%s %s: %s: %.500s", event.Get("involvedObject.kind").Str, event.Get("involvedObject.name").Str,
-		event.Get("reason").Str, strings.TrimSpace(event.Get("message").Str))
+	return fmt.Sprintf("%s %s: %s: %s", event.Get("involvedObject.kind").Str, event.Get("involvedObject.name").Str,
+		event.Get("reason").Str, redact.Shorten(strings.TrimSpace(event.Get("message").Str), 500))
 }
 
 // warningHub shares one watch of a namespace's warning events among all waits in it, because the server has no

@@ -10,6 +10,8 @@ import (
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubestep/kubestep/internal/redact"
 )
 
 // family finds the pods that one object owns or selects.
@@ -160,7 +162,7 @@ func (c Container) String() string {
 		text = fmt.Sprintf("container %s exited with code %d (%s)", c.Name, c.ExitCode, c.Reason)
 	}
 	if c.Message != "" {
-		text += fmt.Sprintf(": %.500s", c.Message)
+		text += ": " + redact.Shorten(c.Message, 500)
 	}
 	return text
 }

@@ -156,6 +156,10 @@ func (t Target) SetOwner(owner Owner) error {
 // Matches reports whether KIND or KIND/NAME means this target. A generateName counts as a name.
 func (t Target) Matches(kindAndName string) bool {
 	kind, name, named := strings.Cut(kindAndName, "/")
-	generated := t.doc != nil && t.doc.GetGenerateName() != "" && strings.TrimSuffix(t.doc.GetGenerateName(), "-") == strings.TrimSuffix(name, "-")
-	return t.Kind.Answers(kind) && (!named || name == t.Name || generated)
+	return t.Kind.Answers(kind) && (!named || t.isNamed(name))
+}
+
+func (t Target) isNamed(name string) bool {
+	return name == t.Name || t.doc != nil && t.doc.GetGenerateName() != "" &&
+		strings.TrimSuffix(t.doc.GetGenerateName(), "-") == strings.TrimSuffix(name, "-")
 }
