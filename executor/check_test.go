@@ -30,6 +30,9 @@ func TestFlagsWinOverFieldsAndLaterFlagsOverEarlier(t *testing.T) {
 
 func TestCheckRefuses(t *testing.T) {
 	const job = "image: a, command: [b], "
+	podOf := func(spec string) string {
+		return "{job: {" + job + "manifest: {apiVersion: batch/v1, kind: Job, spec: {template: {spec: {" + spec + "}}}}}}"
+	}
 	for text, want := range map[string]string{
 		"{name: a}": "needs one of resource and job",
 		"{resource: {action: get, flags: [pod/a], ifExists: adopt}}":                                           "ifExists applies to create and job, not to get",
@@ -46,6 +49,9 @@ func TestCheckRefuses(t *testing.T) {
 		"{resource: {action: get, flags: [pod/a, --failure=a, --failure, b]}}":                                 "--failure: it is given twice",
 		"{resource: {action: patch, flags: [pod/a, '-p={}'], setOwnerReference: true}}":                        "does not go with patch",
 		"{resource: {action: get, waitOn: pod/b, manifest: {apiVersion: v1, kind: Pod, metadata: {name: a}}}}": "none of the step's objects",
+		podOf("containers: [{name: a, args: --dry-run}]"):                                                      "spec.template.spec.containers.args has the wrong type, and must be a list",
+		podOf("containers: [{name: a}], initContainers: {name: guard}"):                                        "initContainers has the wrong type",
+		podOf("containers: [{name: a}], restartPolicy: OnFailure"):                                             "restartPolicy must be Never",
 		"{job: {image: a}}":                                                       "needs a command",
 		"{job: {" + job + "scripts: [{}]}}":                                       "scripts[0] needs exactly one",
 		"{job: {" + job + "service: a, forEachPod: b}}":                           "keep one",

@@ -34,10 +34,10 @@ func (r *run) runJob(ctx context.Context, j *jobRun) ending {
 		silent:     j.aim.Pod != "",
 		onPodError: func(err error) { giveUp(new(r.failure(ctx, err))) },
 		onPod: func(pod resource.Change) {
-			session.update(pod)
-			if why := cannotStart(pod.Object); why != "" && !containerOf(pod.Object, r.job.Main).HasRun {
+			if why := r.cannotStart(pod.Object); why != "" {
 				giveUp(end(step.ReasonCommandNotRun, "the command could not run: %s: %s", pod.Ref, why))
 			}
+			session.update(pod)
 		},
 	})
 	giveUp(errJobOver)
@@ -53,12 +53,15 @@ func (r *run) runJob(ctx context.Context, j *jobRun) ending {
 			cause := r.failure(ctx, sessionErr)
 			e.reason, e.summary, e.details, e.culprits = cause.reason, cause.summary, cause.details, nil
 		}
-		if r.job.Finally != nil && e.reason == step.ReasonCommandNotRun && !containerOf(session.latest().Object, jobs.Finalizer).HasRun {
+		if pod := session.latest(); r.job.Finally != nil && e.reason == step.ReasonCommandNotRun && pod.JSON != "" && !containerOf(pod.Object, jobs.Finalizer).HasRun {
 			e.details = append(e.details, "finally did not run, because the pod ended before its containers started")
 		}
 	}
 	return e
 }
+
+// calledOffKey holds the reason on a Job that callOff ended, for a restarted step.
+const calledOffKey = "kubestep.io/called-off"
 
 // callOff makes "could not run" stay true. Left alone, the Job would start as soon as someone supplied what is
 // missing, and a second try of the step would run the command twice.
@@ -66,7 +69,10 @@ func (r *run) callOff(ctx context.Context, job resource.Object, e *ending) {
 	if !isOwn(job.Summary()) {
 		return
 	}
-	if r.client.Merge(ctx, job.Ref, map[string]map[string]int{"spec": {"activeDeadlineSeconds": 1}}) == nil {
+	patch := map[string]any{}
+	resource.SetEntry(patch, "activeDeadlineSeconds", 1, "spec")
+	resource.SetEntry(patch, calledOffKey, r.log.Clean(e.summary), "metadata", "annotations")
+	if r.client.Merge(ctx, job.Ref, patch) == nil {
 		return
 	}
 	if r.client.Discard(ctx, r.identity, job.Summary()) == nil {
@@ -78,9 +84,15 @@ func (r *run) callOff(ctx context.Context, job resource.Object, e *ending) {
 
 var errJobOver = errors.New("the Job has ended")
 
-// cannotStart knows the waiting reasons that will not pass. A pull that fails may work later, so it is only logged.
-func cannotStart(pod resource.Object) string {
+// cannotStart knows the obstacles to the command that will not pass. A pull that fails may work later, so it is only logged.
+func (r *run) cannotStart(pod resource.Object) string {
+	if containerOf(pod, r.job.Main).HasRun && (r.job.Finally == nil || containerOf(pod, jobs.Finalizer).HasRun) {
+		return ""
+	}
 	for _, container := range resource.Containers(pod) {
+		if container.Restarts > 0 && container.Running && slices.Contains(r.job.Probed, container.Name) && !containerOf(pod, r.job.Main).HasRun {
+			return "the side container " + container.Name + " did not pass its startup probe"
+		}
 		slowCache := strings.Contains(container.Message, "timed out") || strings.Contains(container.Message, "failed to sync")
 		if slices.Contains([]string{"CreateContainerConfigError", "InvalidImageName", "ErrImageNeverPull"}, container.Reason) && !slowCache {
 			return container.String()
@@ -100,7 +112,9 @@ func (r *run) collect(ctx context.Context, j *jobRun, e *ending) {
 		return
 	}
 	e.details = nil
-	switch {
+	switch why := job.Annotation(calledOffKey); {
+	case err != nil && why != "":
+		e.reason, e.summary, e.culprits = step.ReasonCommandNotRun, why, nil
 	case err != nil && complete:
 		e.reason, e.summary = step.ReasonOutputFailed, fmt.Sprintf("%s is complete, but the command's output is lost: %s", job.Ref, err)
 	case err != nil && !started:
@@ -117,18 +131,22 @@ func (r *run) collect(ctx context.Context, j *jobRun, e *ending) {
 
 func (r *run) describeCommand(job resource.Object, report shim.Report, e *ending) {
 	exited := fmt.Sprintf("%s: the command exited with code %d", job.Ref, report.Code)
+	if report.Script != "" && report.Exit != 0 {
+		exited += " in " + report.Script
+	}
+	if job.Outcome == step.OutcomeAdopted {
+		exited += "; the Job was adopted, so that is the result of an earlier step"
+	}
 	switch {
 	case report.Exit != 0:
-		if report.Script != "" {
-			exited += " in " + report.Script
-		}
-		e.reason, e.summary, e.culprits = step.ReasonCommandFailed, exited, nil
-		e.details = tail.Quote(r.log.Clean(cmp.Or(string(report.Stderr), string(report.Stdout))))
-		if r.job.HasSecretScript() {
-			e.details = []string{"its output is withheld here, because it may quote a script from a Secret; see the output stderr"}
+		e.reason, e.summary, e.culprits, e.details = step.ReasonCommandFailed, exited, nil, r.quote(report.Stderr, report.Stdout)
+		if report.Stopped {
+			e.reason, e.summary = step.ReasonWorkloadFailed, exited+", after it was told to stop"
 		}
 	case e.reason == step.ReasonConditionMet:
 		e.reason, e.summary = step.ReasonCompleted, exited
+	default:
+		e.summary = exited + ", but the Job failed"
 	}
 	if streams := jobs.Overflow(report); streams != "" {
 		note := fmt.Sprintf("only the last %d bytes (outputLimit) are kept of %s: stdout had %d bytes, and stderr %d",
@@ -138,7 +156,18 @@ func (r *run) describeCommand(job resource.Object, report shim.Report, e *ending
 	}
 }
 
-// readReport reads the trailer of the Job's last pod, or if the Job is complete, of its last good one. started
+// quote shows the end of the first stream that is not empty.
+func (r *run) quote(streams ...[]byte) []string {
+	if r.job.HasSecretScript() {
+		return []string{"its output is withheld here, because it may quote a script from a Secret"}
+	}
+	if i := slices.IndexFunc(streams, func(stream []byte) bool { return len(stream) > 0 }); i >= 0 {
+		return tail.Quote(r.log.Clean(string(streams[i])))
+	}
+	return nil
+}
+
+// readReport reads the trailer of the last pod that ended as the Job did, or else of a failed Job's last. started
 // is false only if it is certain that the main container never ran.
 func (r *run) readReport(ctx context.Context, job resource.Object, complete bool) (report shim.Report, started bool, err error) {
 	pods, err := r.client.PodsOf(ctx, job)
@@ -153,7 +182,8 @@ func (r *run) readReport(ctx context.Context, job resource.Object, complete bool
 	for _, pod := range pods {
 		container := containerOf(pod, r.job.Main)
 		usable := container.Terminated && container.Reason != "StartError" && (!complete || container.ExitCode == 0)
-		if usable && pod.Get("metadata.creationTimestamp").Str >= last.Get("metadata.creationTimestamp").Str {
+		newer := pod.Get("metadata.creationTimestamp").Str >= last.Get("metadata.creationTimestamp").Str
+		if failed, lastFailed := container.ExitCode != 0, main.ExitCode != 0; usable && (failed && !lastFailed || failed == lastFailed && newer) {
 			last, main = pod, container
 		}
 		started = started || container.HasRun && container.Reason != "StartError"

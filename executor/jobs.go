@@ -38,6 +38,10 @@ func (r *run) runJobs(ctx context.Context) ending {
 	if err != nil {
 		return r.failure(ctx, err)
 	}
+	halted, err := r.failedEarlier(ctx, all)
+	if err != nil {
+		return r.failure(ctx, err)
+	}
 	var (
 		mu           sync.Mutex
 		done, failed int
@@ -49,7 +53,7 @@ func (r *run) runJobs(ctx context.Context) ending {
 			break
 		}
 		mu.Lock()
-		mayStart := failed == 0 && !j.aim.Earlier
+		mayStart := failed == 0 && !halted && !j.aim.Earlier
 		mu.Unlock()
 		running.Go(func() {
 			defer func() { <-slots }()
@@ -84,6 +88,20 @@ func (r *run) runJobs(ctx context.Context) ending {
 		all[0].outcome.given = r.job.Outputs(*all[0].report)
 	}
 	return *all[0].outcome
+}
+
+// failedEarlier reports that a restarted fan-out already has a failure, after which no Job may start.
+func (r *run) failedEarlier(ctx context.Context, all []*jobRun) (bool, error) {
+	for _, j := range all {
+		if !j.aim.Started || j.action.IfExists == step.IfExistsRecreateIfFailed {
+			continue
+		}
+		job, found, err := r.client.FindOwn(ctx, r.identity, j.target.RefFor(r.identity, 0))
+		if err != nil || found && r.hasFailed(job) {
+			return true, err
+		}
+	}
+	return false, nil
 }
 
 // mergeJobs gives the verdict of a fan-out: that of its first failure, if there is one.

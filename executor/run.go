@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kubestep/kubestep/internal/document"
+	"github.com/kubestep/kubestep/internal/outputs"
 	"github.com/kubestep/kubestep/internal/redact"
 	"github.com/kubestep/kubestep/internal/resource"
 	"github.com/kubestep/kubestep/job"
@@ -89,6 +90,11 @@ func (r *run) execute(caller context.Context, s step.Step) step.Result {
 
 // prepare does the rest of what needs no request, which Check leaves out because it depends on this machine.
 func (r *run) prepare() error {
+	if r.config.OutputsDir != "" && !r.kubectl.IsDryRun() {
+		if err := outputs.Dir(r.config.OutputsDir).Check(); err != nil {
+			return err
+		}
+	}
 	if r.job != nil {
 		if err := r.job.CheckFiles(); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -15,7 +16,6 @@ import (
 	"github.com/kubestep/kubestep/internal/jobs"
 	"github.com/kubestep/kubestep/internal/resource"
 	"github.com/kubestep/kubestep/internal/shim"
-	"github.com/kubestep/kubestep/internal/tail"
 	"github.com/kubestep/kubestep/job"
 	"github.com/kubestep/kubestep/step"
 )
@@ -64,7 +64,10 @@ func (s *session) drive(ctx context.Context, giveUp context.CancelCauseFunc) err
 			failure = s.stage(ctx, giveUp, name, func(remote *shim.Remote) error { return s.hook(ctx, "Init", s.hooks.Init, remote) })
 		}
 	}
-	if failure == nil {
+	if failure == nil && s.job.Finally != nil {
+		s.awaitRunning(ctx, jobs.Finalizer) // so that one which cannot start keeps the command from running
+	}
+	if failure == nil && ctx.Err() == nil {
 		failure = s.stage(ctx, giveUp, s.job.Main, func(remote *shim.Remote) error { return s.main(ctx, remote) })
 	}
 	if s.job.Finally == nil || s.detached(ctx) {
@@ -89,6 +92,10 @@ func (s *session) stage(ctx context.Context, giveUp context.CancelCauseFunc, nam
 	if ctx.Err() != nil {
 		return nil // the wait knows why, and a parked container is left for a restarted step
 	}
+	// A restarted step can reach for a container that has just ended. The Job's verdict then says how.
+	if _, verdict := errors.AsType[*ending](failure); failure != nil && !verdict && resource.Code(failure) != http.StatusForbidden && !s.stillRuns(ctx, name) {
+		return nil
+	}
 	// The container ends as soon as it has the request, which can cut off the reply.
 	finishing, stop := context.WithCancel(ctx)
 	defer stop()
@@ -99,7 +106,7 @@ func (s *session) stage(ctx context.Context, giveUp context.CancelCauseFunc, nam
 		case <-s.changed:
 		case <-ctx.Done():
 		case err := <-finished:
-			if resource.Code(err) == 403 || err != nil && s.stillRuns(ctx, name) {
+			if resource.Code(err) == http.StatusForbidden || err != nil && s.stillRuns(ctx, name) {
 				giveUp(new(s.failure(ctx, cmp.Or(failure, err))))
 			}
 			return failure
@@ -181,6 +188,9 @@ func (s *session) main(ctx context.Context, remote *shim.Remote) error {
 			err = cmp.Or(err, error(end(step.ReasonOutputFailed, "copyOut of %s failed: %s", entry.From, copyErr)))
 		}
 	}
+	if err == nil && len(s.job.CopyOut) > 0 {
+		_ = remote.MarkCopiedOut(ctx) // without the mark, only a later run fails
+	}
 	return err
 }
 
@@ -207,7 +217,7 @@ func (s *session) prepareMain(ctx context.Context, remote *shim.Remote) error {
 			return end(step.ReasonCommandNotRun, "prepare[%d] could not run: %s", i, status.NotRun)
 		case status.Code != 0:
 			failed := end(step.ReasonCommandFailed, "prepare[%d] exited with code %d", i, status.Code)
-			failed.details = tail.Quote(s.log.Clean(string(output)))
+			failed.details = s.quote(output)
 			return failed
 		case s.options.Logs:
 			for line := range strings.Lines(string(output)) {
@@ -219,10 +229,10 @@ func (s *session) prepareMain(ctx context.Context, remote *shim.Remote) error {
 }
 
 // missedCopyOut is for a step that re-attached after the pod had ended. The files count as there only if an
-// earlier run saw the pod out, and they still exist.
+// earlier run fetched them all, and they still exist.
 func (s *session) missedCopyOut(report *shim.Report) error {
 	for _, entry := range s.job.CopyOut {
-		if _, err := os.Stat(entry.To); !s.copiedOut && report != nil && (err != nil || !report.Attended) {
+		if _, err := os.Stat(entry.To); !s.copiedOut && report != nil && (err != nil || !report.CopiedOut) {
 			return end(step.ReasonOutputFailed, "the command has run, but its pod had ended before copyOut could fetch %s", entry.From)
 		}
 	}

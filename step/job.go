@@ -2,7 +2,7 @@ package step
 
 import corev1 "k8s.io/api/core/v1"
 
-// Job runs a command as a Kubernetes Job, and gives the outputs stdout, stderr and exitCode.
+// Job runs a command as a Kubernetes Job, and gives the outputs stdout, stderr, exitCode and truncated.
 // With Manifest, the other fields are laid over that Job and its main container.
 type Job struct {
 	Name      string   `json:"name,omitempty" flag:"name" help:"A fixed name for the Job. Unset: the step's name and a derived suffix."`

@@ -34,7 +34,8 @@ func TestJobStepTellsAFailedCommandFromOneThatCouldNotRun(t *testing.T) {
 	job := func(fields string) *process { return e.step(`{job: {image: "busybox:1.37", ` + fields + `}}`) }
 	failed, accepted := e.shell("echo out; echo why >&2; exit 127"), e.shell("exit 3", "--success-exit-codes", "0,3")
 	killed, missing := e.shell("kill -9 $$"), job("command: [no-such-program]")
-	noKey := job("command: [env], env: [{name: A, valueFrom: {secretKeyRef: {name: absent, key: k}}}]")
+	const lacksKey = "stepId: a, command: [env], env: [{name: A, valueFrom: {secretKeyRef: {name: absent, key: k}}}]"
+	noKey := job(lacksKey)
 	badImage := e.start("", "job", "--image", "Not An Image", "--", "true")
 
 	failed.exits(1, "exited with code 127", "| why").because(step.ReasonCommandFailed).gives("stdout", "out\n", "stderr", "why\n", "exitCode", "127")
@@ -48,6 +49,7 @@ func TestJobStepTellsAFailedCommandFromOneThatCouldNotRun(t *testing.T) {
 	e.eventually("the Job's end", func() bool {
 		return e.get("jobs", noKey.result.Objects[0].Name).Get(`status.conditions.#(type=="Failed").status`).Str == "True"
 	})
+	job(lacksKey).exits(3, `secret "absent" not found`).because(step.ReasonCommandNotRun).did(step.OutcomeReattached)
 }
 
 func TestJobStepReportsAPullOrSchedulingProblemAtOnce(t *testing.T) {
@@ -69,7 +71,7 @@ func TestJobStepOutputThatIsLargeOrNotText(t *testing.T) {
 	cut := e.shell("seq 60000")
 	bytes := e.shell(`printf '\377\000\r\n\001'`, "--outputs-dir", "out", "--result-configmap", "out")
 
-	whole.exits(0).gives("stdout", all, "stderr", all)
+	whole.exits(0).gives("stdout", all, "stderr", all, "truncated", "")
 	cut.exits(0, "only the last 65536 bytes", fmt.Sprint("stdout had ", len(all))).gives("stdout", all[len(all)-65536:], "truncated", "stdout")
 	bytes.exits(0).gives("stdout", "\xff\x00\r\n\x01")
 	e.equal("the file", e.read("out/stdout"), "\xff\x00\r\n\x01")
@@ -140,6 +142,7 @@ job:
 	good, stops := run("service: db", ""), run("", "- inline: exit 4\n  - inline: echo never")
 	e.patch("secrets", "db", "stringData: {broken: canary-789 --login}")
 	quoted := run("", "- secretKeyRef: {name: db, key: broken}")
+	prepared := e.step(`{job: {image: "busybox:1.37", command: [sh], scripts: [{secretKeyRef: {name: db, key: broken}}], prepare: [[sh, /kubestep-scripts/1-broken]]}}`)
 	noKey, noObject := run("", "- secretKeyRef: {name: db, key: four}"), run("", "- configMapKeyRef: {name: none, key: k}")
 
 	run("service: absent", "").exits(1, "Service "+e.ns+"/absent does not exist").did()
@@ -147,6 +150,7 @@ job:
 	good.exits(0).gives("stdout", "one 10 db."+e.ns+".svc\ntwo\nthree\n")
 	stops.exits(1, "code 4 in scripts[3] (inline)").gives("stdout", "one 10 \ntwo\nthree\n")
 	e.lacks("the result of a script that the shell quotes", quoted.exits(1, "withheld").stdout.String()+quoted.stderr.String(), "canary")
+	e.lacks("the result of such a prepare", prepared.exits(1, "withheld").stdout.String()+prepared.stderr.String(), "canary")
 	noKey.exits(3, "scripts[3] (key four of Secret db) does not exist")
 	noObject.exits(3, "key k of ConfigMap none")
 	e.lacks("the log of a Job with a missing key", e.kubectl("", "logs", "job/"+noKey.result.Objects[0].Name), "one 10")
@@ -210,6 +214,8 @@ func TestFanOutAwaitsEveryStartedJobAndStartsNoMore(t *testing.T) {
 	p.exits(1, "1/3 Jobs succeeded; failed for long", "not started for long").because(step.ReasonCommandFailed)
 	e.equal("the exit codes", gjson.Get(p.output("exitCode"), "@values").Raw, "[2,0]")
 
+	run("3").exits(1, "1/3 Jobs succeeded", "not started for long")
+
 	// A restart still knows of the failure when its target is gone.
 	e.delete("pods", strings.Repeat("long", 15)+"-0")
 	run("1").exits(1, "1/3 Jobs succeeded")
@@ -222,7 +228,7 @@ func TestJobStepKeepsItsAttempts(t *testing.T) {
 	}
 	attempt("exit 1").exits(1).did(step.OutcomeCreated)
 	attempt("echo second").exits(0).did(step.OutcomeRecreated)
-	attempt("echo third").exits(0).did(step.OutcomeAdopted).gives("stdout", "second\n")
+	attempt("echo third").exits(0, "the result of an earlier step").did(step.OutcomeAdopted).gives("stdout", "second\n")
 	history := gjson.Parse(e.exec("", kubestep, "history", "job/nightly", "-o", "json").exits(0).stdout.String())
 	e.equal("the history", history.Get("[1.status,1.reasons.0,1.failed,2.status,2.succeed,2.desire]").Raw, `["failed","BackoffLimitExceeded",1,"completed",1,1]`)
 	if history.Get("1.completion-time").Time().Before(history.Get("1.start-time").Time()) {
@@ -236,12 +242,4 @@ func TestJobStepPassesTheRestrictedStandard(t *testing.T) {
 	e.step(`{job: {timeout: 2m, manifest: {apiVersion: batch/v1, kind: Job, spec: {template: {spec: {containers: [{
   name: c, image: "busybox:1.37", command: [id, -u], securityContext: {runAsUser: 1234, runAsNonRoot: true, readOnlyRootFilesystem: true,
   allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}}]}}}}, prepare: [["true"]]}}`).exits(0).gives("stdout", "1234\n")
-}
-
-func TestSideContainerRunsOnceAndOrphansAreReaped(t *testing.T) {
-	e := podEnv(t)
-	p := e.step(`{job: {logs: true, manifest: {apiVersion: batch/v1, kind: Job, spec: {template: {spec: {containers: [
-  {name: main, image: "busybox:1.37", command: [sh, -c, "(sleep 0.1 &); sleep 4; while ps -o stat | grep -q Z; do sleep 1; done"]},
-  {name: side, image: "busybox:1.37", command: [sh, -c, "echo seeding; exit 1"]}]}}}}}}`).exits(0)
-	e.equal("runs of the side container", strings.Count(strings.Join(p.logOf("side"), " "), "seeding"), 1)
 }

@@ -84,7 +84,9 @@ func TestResultThatCannotBeSavedIsAnError(t *testing.T) {
 	get := func(e *env, args ...string) *process {
 		return e.start("", append([]string{"get", "cm", "strangers", "--output-param", "v=.data.mine"}, args...)...)
 	}
-	get(e, "--outputs-dir", "a-file/out").exits(3, "could not write").because(step.ReasonPublishFailed)
+	e.act("create", widget("name: w"), "--outputs-dir", "a-file/out", "--hold").exits(5, "the outputs folder cannot be written")
+	e.equal("Widgets", e.names("widgets"), []string(nil))
+	get(e, "--result-file", "a-file/out").exits(3, "could not write").because(step.ReasonPublishFailed)
 	e.contains("the verdict in the sink that worked", annotation(e.get("pods", "step"), "kubestep.io/result"), `"phase":"Error"`)
 
 	get(e, "--result-configmap", "strangers", "--outputs-dir", "out").exits(3, "left as it is")

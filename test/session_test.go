@@ -183,3 +183,37 @@ func TestFailedInitContainerIsNamedWithTheFinalizerThatCouldNotRun(t *testing.T)
 	podEnv(t).step(strings.Replace(wholeJob, "echo init | tee -a /v/trail", "echo no lock; exit 1", 1)).
 		exits(3, "container setup exited with code 1", "| no lock", "finally did not run").because(step.ReasonCommandNotRun)
 }
+
+func TestCommandThatWasStoppedIsNeverSuccess(t *testing.T) {
+	const waits = `'trap "exit 0" TERM; echo started; sleep 1000 & wait'`
+	for name, work := range map[string]string{
+		"command": "command: [sh, -c, " + waits + "]",
+		"scripts": "command: [sh], scripts: [{inline: " + waits + "}, {inline: echo never}]",
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := podEnv(t)
+			text := `{job: {stepId: x, image: "busybox:1.37", finally: {command: ["true"]}, ` + work + "}}"
+			e.step(text, "--logs", "--shutdown-timeout", "2m").logs("started").signal(syscall.SIGTERM).exits(143)
+			p := e.step(text).exits(1, "told to stop").because(step.ReasonWorkloadFailed).gives("stdout", "started\n")
+			e.lacks("the message", p.result.Message, "finally did not run")
+		})
+	}
+}
+
+func TestFailedCopyOutStaysAFailureAfterARestart(t *testing.T) {
+	e := podEnv(t)
+	e.write("report", "old")
+	const text = `{job: {stepId: x, image: "busybox:1.37", command: [sh, -c, "mkdir /d; mkfifo /d/a; echo new > /d/b"],
+  copyOut: [{from: /absent, to: report}, {from: /d, to: d}]}}`
+	e.write("d/b", "old")
+	e.step(text).exits(3, "copyOut of /absent failed").logs("no files, folders or links: /d/a")
+	e.equal("the file after the pipe", e.read("d/b"), "new\n")
+	e.step(text).exits(3, "before copyOut could fetch")
+}
+
+func TestFinalizerThatCannotStartKeepsTheCommandFromRunning(t *testing.T) {
+	e := podEnv(t)
+	p := e.step(`{job: {image: "busybox:1.37", logs: true, command: [echo, ran], finally: {image: Bad Image, command: ["true"]}}}`).
+		exits(3, "kubestep-finally: InvalidImageName").because(step.ReasonCommandNotRun)
+	e.equal("the command's log", p.logOf("main"), []string(nil))
+}

@@ -44,6 +44,6 @@ func newAwait() *cobra.Command {
 			return context.Cause(ctx)
 		},
 	}
-	command.Flags().DurationVar(&timeout, "timeout", 0, "How long to wait. 0 is for ever; the step's own timeout is usually the better place.")
+	command.Flags().DurationVar(&timeout, "timeout", 0, "How long to wait. 0 is for ever. Make it longer than the step's own timeout.")
 	return command
 }

@@ -2,14 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
 
-	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -100,7 +97,13 @@ func (p *process) run(build stepBuilder, args []string) error {
 		status.stop()
 		p.format.print(result, audience, logger)
 		if p.hold && ctx.Err() == nil {
-			p.answerAwait(ctx, result, logger)
+			if err := p.answerAwait(ctx, result); err != nil {
+				logger.Warnf("`kubestep await` will not get this result: %s", err)
+				// Having made nothing, it is safe to exit, and a sidecar that keeps failing shows in the pod's status.
+				if p.hold = result.Reason != step.ReasonInvalid; !p.hold {
+					return
+				}
+			}
 			logger.Info("holding until SIGTERM")
 			<-ctx.Done()
 		}
@@ -126,15 +129,13 @@ func (p *process) run(build stepBuilder, args []string) error {
 
 // answerAwait gives `kubestep await` the result of a dry run, which skips the sinks. Without an identity, it is
 // never taken for that of a real run.
-func (p *process) answerAwait(ctx context.Context, result step.Result, logger *logrus.Logger) {
+func (p *process) answerAwait(ctx context.Context, result step.Result) error {
 	dir := outputs.Dir(p.config.OutputsDir)
-	if _, err := dir.Recall(ctx); dir == "" || !errors.Is(err, fs.ErrNotExist) {
-		return
+	if _, err := dir.Recall(ctx); dir == "" || err == nil {
+		return nil
 	}
 	result.Identity, result.Checks = "", ""
-	if err := dir.Publish(ctx, result); err != nil {
-		logger.Warnf("`kubestep await` will not get this result: %s", err)
-	}
+	return dir.Publish(ctx, result)
 }
 
 // untilSignal returns a context that the first signal cancels. Engines send SIGTERM more than once, so only a

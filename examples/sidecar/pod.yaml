@@ -39,7 +39,7 @@ spec:
         parameters: [{name: host, valueFrom: {jsonPath: "{.status.podIP}"}}]
   - name: await
     image: localhost/kubestep:dev
-    args: [await, /outputs]
+    args: [await, /outputs, --timeout=6m]
     volumeMounts: [{name: outputs, mountPath: /outputs}]
   containers:
   - name: tests

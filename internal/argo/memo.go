@@ -32,11 +32,15 @@ func (m *memo) ref() resource.Ref {
 func (m *memo) Place() string { return m.ref().String() }
 
 func (m *memo) Recall(ctx context.Context) (result step.Result, err error) {
-	saved, err := m.client.Read(ctx, m.ref())
-	if err == nil {
-		err = json.Unmarshal([]byte(saved.Get("data.result").Str), &result)
+	for { // an outage must not read as "never ran"
+		saved, err := m.client.Read(ctx, m.ref())
+		if err == nil {
+			err = json.Unmarshal([]byte(saved.Get("data.result").Str), &result)
+		}
+		if failure, ok := errors.AsType[*resource.Error](err); !ok || !failure.MayPass() {
+			return result, err
+		}
 	}
-	return result, err
 }
 
 // Publish only warns of a failure: Argo gets the result all the same, unless the plugin restarts first.

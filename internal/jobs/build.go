@@ -19,7 +19,7 @@ import (
 const (
 	stepLabel     = "kubestep.io/step"
 	targetPod     = "KUBESTEP_TARGET_POD"
-	shimName      = "kubestep"
+	shimName      = "kubestep-shim"
 	scriptsName   = "kubestep-scripts"
 	scriptsFolder = "/" + scriptsName
 )
@@ -27,8 +27,8 @@ const (
 // Aim is what one Job works on. It is empty for a step with neither service nor forEachPod.
 type Aim struct {
 	Pod, Host string
-	// Earlier marks a pod that matches no more, for which an earlier run of the step started a Job.
-	Earlier bool
+	// Started marks a pod for which an earlier run of the step started a Job, and Earlier one of those that matches no more.
+	Started, Earlier bool
 }
 
 // Selector chooses the pods of the step with this identity.
@@ -134,7 +134,7 @@ func (p *Plan) aim(job *unstructured.Unstructured, main map[string]any, aim Aim)
 // finalizer sees what the main container sees.
 func (p *Plan) finalizer(main map[string]any) map[string]any {
 	container := map[string]any{"name": Finalizer, "command": literally(p.Finally.Command)}
-	for _, field := range []string{"image", "imagePullPolicy", "env", "envFrom", "volumeMounts", "securityContext"} {
+	for _, field := range []string{"image", "imagePullPolicy", "env", "envFrom", "volumeMounts", "workingDir", "securityContext"} {
 		if value, set := main[field]; set {
 			container[field] = value
 		}

@@ -5,12 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/kubestep/kubestep/internal/outputs"
 	"github.com/kubestep/kubestep/internal/resource"
 )
 
@@ -21,6 +25,9 @@ func (p *Plan) compose(stepName string, manifest []resource.Document) error {
 		return fmt.Errorf("%s: a job step's manifest must be one Job", manifest[len(manifest)-1].Place)
 	case len(manifest) == 1:
 		p.Base = manifest[0]
+		if err := checkTypes(p.Base); err != nil {
+			return err
+		}
 	default:
 		p.Base = resource.Document{Place: "job", Value: map[string]any{"apiVersion": "batch/v1", "kind": "Job"}}
 		resource.SetEntry(p.Base.Object().Object, "containers", []any{map[string]any{"name": "main"}}, "spec", "template", "spec")
@@ -39,16 +46,41 @@ func (p *Plan) compose(stepName string, manifest []resource.Document) error {
 	if err := p.overlayMain(all[i]); err != nil {
 		return err
 	}
+	if pod["restartPolicy"] != "Never" {
+		return fmt.Errorf("%s: restartPolicy must be Never, or the Job deletes a failed pod with the command's output; "+
+			"backoffLimit gives more tries", p.Base.Place)
+	}
 	for _, field := range []string{"backoffLimit", "parallelism", "completions"} {
 		count, _, _ := unstructured.NestedInt64(base.Object, "spec", field)
-		if several := count > 1 || count > 0 && field == "backoffLimit" || pod["restartPolicy"] != "Never"; several && p.Gated {
+		if several := count > 1 || count > 0 && field == "backoffLimit"; several && p.Gated {
 			return fmt.Errorf("%s: prepare, copyIn, copyOut, finally and hooks need one pod that runs once: "+
-				"restartPolicy Never, backoffLimit 0, and no parallelism or completions", p.Base.Place)
+				"backoffLimit 0, and no parallelism or completions", p.Base.Place)
 		}
 	}
 	if ttl, set, _ := unstructured.NestedInt64(base.Object, "spec", "ttlSecondsAfterFinished"); set && ttl < 10 {
 		return fmt.Errorf("%s: ttlSecondsAfterFinished must be at least 10, or the pod's log is gone before the outputs are read; "+
 			"cleanup: always removes the Job at once", p.Base.Place)
+	}
+	return nil
+}
+
+// checkTypes refuses what the server would, since a field that is rewritten here never reaches the server as it was.
+func checkTypes(job resource.Document) error {
+	var typed struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     struct {
+			Template corev1.PodTemplateSpec `json:"template"`
+		} `json:"spec"`
+	}
+	err := json.Unmarshal([]byte(outputs.JSON(job.Value, "")), &typed)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		wanted := map[reflect.Kind]string{
+			reflect.Slice: "a list", reflect.Map: "a mapping", reflect.Struct: "a mapping", reflect.String: "text; quote it", reflect.Bool: "true or false",
+		}[wrong.Type.Kind()]
+		return fmt.Errorf("%s: a value of %s has the wrong type, and must be %s", job.Place, wrong.Field, cmp.Or(wanted, "a whole number"))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", job.Place, err)
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/kubestep/kubestep/step"
 )
 
-// The outputs that a job step gives by itself. Truncated is there only if a stream passed outputLimit.
+// The outputs that a job step gives by itself. Truncated is empty unless a stream passed outputLimit.
 const (
 	Stdout    = "stdout"
 	Stderr    = "stderr"
@@ -38,15 +38,12 @@ func (p *Plan) HasSecretScript() bool {
 
 // Outputs returns the outputs of one command.
 func (p *Plan) Outputs(report shim.Report) []step.Parameter {
-	parameters := []step.Parameter{
+	return []step.Parameter{
 		{Name: Stdout, Value: string(text(report.Stdout, report.StdoutSize))},
 		{Name: Stderr, Value: string(text(report.Stderr, report.StderrSize)), Secret: p.HasSecretScript()},
 		{Name: ExitCode, Value: strconv.Itoa(report.Code)},
+		{Name: Truncated, Value: Overflow(report)},
 	}
-	if overflow := Overflow(report); overflow != "" {
-		parameters = append(parameters, step.Parameter{Name: Truncated, Value: overflow})
-	}
-	return parameters
 }
 
 // text drops the half of a character that the cut left, so that text does not turn into bytes.
@@ -72,9 +69,7 @@ func (p *Plan) OutputsByPod(reports map[string]shim.Report) []step.Parameter {
 	}
 	var parameters []step.Parameter
 	for _, name := range []string{Stdout, Stderr, ExitCode, Truncated} {
-		if name != Truncated || len(byName[name]) > 0 {
-			parameters = append(parameters, step.Parameter{Name: name, Value: outputs.JSON(byName[name], ""), Secret: name == Stderr && p.HasSecretScript()})
-		}
+		parameters = append(parameters, step.Parameter{Name: name, Value: outputs.JSON(byName[name], ""), Secret: name == Stderr && p.HasSecretScript()})
 	}
 	return parameters
 }

@@ -38,6 +38,8 @@ type Plan struct {
 	// Main is the main container, and Inits are the init containers that are parked for a hook.
 	Main  string
 	Inits []string
+	// Probed are the side containers whose one run must pass a startup probe.
+	Probed []string
 	// Gated says that containers are parked, so the executor must release them.
 	Gated bool
 	// Base is the Job before the shim is added. It depends on the step alone.
@@ -61,6 +63,11 @@ func New(stepName string, spec step.Job, manifest []resource.Document, hooks job
 	}
 	if err := p.compose(stepName, manifest); err != nil {
 		return nil, err
+	}
+	for _, container := range containers(podSpec(p.Base.Object()), "containers") {
+		if nameOf(container) != p.Main && container["startupProbe"] != nil && len(argvOf(container)) > 0 {
+			p.Probed = append(p.Probed, nameOf(container))
+		}
 	}
 	if hooks.Init != nil {
 		for _, container := range containers(podSpec(p.Base.Object()), "initContainers") {

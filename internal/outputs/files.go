@@ -1,6 +1,7 @@
 package outputs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,6 +31,16 @@ func (d Dir) Publish(ctx context.Context, result step.Result) error {
 		}
 	}
 	return File(d.Place()).Publish(ctx, result)
+}
+
+// Check makes the folder, and makes sure that it takes files.
+func (d Dir) Check() error {
+	probe := filepath.Join(string(d), "..kubestep-probe")
+	if err := cmp.Or(os.MkdirAll(string(d), 0o755), os.WriteFile(probe, nil, 0o644)); err != nil {
+		return fmt.Errorf("the outputs folder cannot be written; in a pod, mount a volume there: %w", err)
+	}
+	_ = os.Remove(probe) // another step may have been first
+	return nil
 }
 
 // Place is the path of the result.

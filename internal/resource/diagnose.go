@@ -12,7 +12,7 @@ import (
 
 // Diagnose collects what the cluster knows about why an object failed or is not done: warning events, stuck
 // pods, exit codes and the end of the log. What the step may not read is named with the rule that would allow it.
-// marker is as in ObserveOptions, and quiet leaves the log out.
+// marker is as in ObserveOptions, and quiet leaves out all that the containers wrote.
 func (c *Client) Diagnose(ctx context.Context, root Object, marker string, quiet bool) []string {
 	const mostEvents, mostPods = 5, 3
 	f := c.familyOf(root)
@@ -42,7 +42,7 @@ func (c *Client) Diagnose(ctx context.Context, root Object, marker string, quiet
 	})
 	told := 0
 	for _, pod := range pods {
-		story, err := c.diagnosePod(ctx, pod, marker, quiet || told > 0)
+		story, err := c.diagnosePod(ctx, pod, marker, quiet, told == 0)
 		note(err)
 		if lines = append(lines, story...); len(story) > 0 {
 			told++
@@ -54,13 +54,17 @@ func (c *Client) Diagnose(ctx context.Context, root Object, marker string, quiet
 	return append(lines, denied...)
 }
 
-func (c *Client) diagnosePod(ctx context.Context, pod Object, marker string, quiet bool) (lines []string, err error) {
+func (c *Client) diagnosePod(ctx context.Context, pod Object, marker string, quiet, withLog bool) (lines []string, err error) {
 	const tailLines, tailBytes = 20, 64 << 10
 	for _, obstacle := range obstacles(pod) {
 		lines = append(lines, fmt.Sprintf("pod %s: %s", pod.Name, obstacle))
 	}
 	unready := pod.Get(`status.conditions.#(type=="Ready").status`).Str != "True"
 	for _, container := range Containers(pod) {
+		// A termination message can be the end of the log.
+		if container.Message = forPeople(container.Message, marker); quiet && container.Reason != "StartError" {
+			container.Message = ""
+		}
 		switch {
 		case container.Terminated && container.ExitCode != 0:
 			lines = append(lines, fmt.Sprintf("pod %s: %s", pod.Name, container))
@@ -69,16 +73,21 @@ func (c *Client) diagnosePod(ctx context.Context, pod Object, marker string, qui
 		case container.ExitCode == 0:
 			continue
 		}
-		if quiet {
+		if quiet || !withLog {
 			continue
 		}
-		var log, forPeople string
+		var log string
 		log, err = c.LogTail(ctx, pod.Ref, container.Name, tailLines, tailBytes)
-		for line := range strings.Lines(log) {
-			text, _ := cutMarker(line, marker)
-			forPeople += text
-		}
-		lines = append(lines, tail.Quote(c.log.Clean(forPeople))...)
+		lines = append(lines, tail.Quote(c.log.Clean(forPeople(log, marker)))...)
 	}
 	return lines, err
+}
+
+func forPeople(log, marker string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(log) {
+		text, _ := cutMarker(line, marker)
+		kept.WriteString(text)
+	}
+	return kept.String()
 }

@@ -52,7 +52,10 @@ func (e *Error) outlook() outlook {
 }
 
 // Unreachable tells a cluster that gave no usable answer from one that refused.
-func (e *Error) Unreachable() bool { return e.Code == 0 || e.outlook() == passing }
+func (e *Error) Unreachable() bool { return e.Code == 0 || e.MayPass() }
+
+// MayPass reports an outage, which a wait would ride out.
+func (e *Error) MayPass() bool { return e.outlook() == passing }
 
 func (c *Cluster) justRestarted() bool {
 	return time.Since(time.Unix(0, c.lastRefused.Load())) < restartWindow

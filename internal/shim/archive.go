@@ -22,6 +22,7 @@ func pack(to io.Writer, source string) error {
 		return err
 	}
 	archive := tar.NewWriter(to)
+	var skipped []string
 	err = filepath.Walk(source, func(file string, info fs.FileInfo, err error) error {
 		if err != nil {
 			return err
@@ -39,15 +40,21 @@ func pack(to io.Writer, source string) error {
 		case info.Mode().IsRegular():
 			header.Typeflag, header.Size = tar.TypeReg, info.Size()
 			return packFile(archive, header, file)
-		default:
+		case file == source:
 			return fmt.Errorf("%s is not a file, a folder or a link", file)
+		default:
+			skipped = append(skipped, file)
+			return nil
 		}
 		return archive.WriteHeader(header)
 	})
 	if err != nil {
 		return err
 	}
-	return errors.Join(archive.WriteHeader(&tar.Header{Name: endName, Typeflag: tar.TypeReg}), archive.Flush())
+	if len(skipped) > 0 {
+		err = fmt.Errorf("all was copied but these, which are no files, folders or links: %.500s", strings.Join(skipped, ", "))
+	}
+	return errors.Join(err, archive.WriteHeader(&tar.Header{Name: endName, Typeflag: tar.TypeReg}), archive.Flush())
 }
 
 func packFile(archive *tar.Writer, header *tar.Header, path string) error {

@@ -15,12 +15,13 @@ import (
 type gate struct{ home, container string }
 
 const (
-	copied   = "copied"   // copyIn is done
-	released = "released" // the command may start
-	ended    = "ended"    // holds the command's Status
-	finished = "finished" // the container may end: its command is stopped, or never starts
-	alive    = "alive"    // touched while the container lives
-	busy     = "busy"     // touched while a copy or a command of prepare runs
+	copiedIn  = "copied-in"  // copyIn is done
+	copiedOut = "copied-out" // copyOut is done
+	released  = "released"   // the command may start
+	ended     = "ended"      // holds the command's Status
+	finished  = "finished"   // the container may end: its command is stopped, or never starts
+	alive     = "alive"      // touched while the container lives
+	busy      = "busy"       // touched while a copy or a command of prepare runs
 )
 
 const gateTick = 20 * time.Millisecond

@@ -142,13 +142,19 @@ func (r *Remote) SetMessage(ctx context.Context, message string) error {
 
 // CopyInOnce calls copyAll unless an earlier run of the step has, whose files prepare may have changed since.
 func (r *Remote) CopyInOnce(ctx context.Context, copyAll func() error) error {
-	status, err := r.ask(ctx, opHas, copied)
+	status, err := r.ask(ctx, opHas, copiedIn)
 	if err != nil || status.Code == 1 {
 		return err
 	}
 	if err = copyAll(); err == nil {
-		_, err = r.ask(ctx, opCopied)
+		_, err = r.ask(ctx, opMark, copiedIn)
 	}
+	return err
+}
+
+// MarkCopiedOut tells later runs of the step, through the trailer, that copyOut is done.
+func (r *Remote) MarkCopiedOut(ctx context.Context) error {
+	_, err := r.ask(ctx, opMark, copiedOut)
 	return err
 }
 

@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +25,9 @@ func run(spec Spec, g gate, argv []string) int {
 	stdout, stderr := &tail.Buffer{Limit: spec.OutputLimit}, &tail.Buffer{Limit: spec.OutputLimit}
 	runner := runner{signals: signals, stdout: io.MultiWriter(os.Stdout, stdout), stderr: io.MultiWriter(os.Stderr, stderr)}
 
+	if spec.Side {
+		return runner.side(g, argv)
+	}
 	var status Status
 	if spec.Gate == 0 {
 		status = runner.all(spec, argv)
@@ -31,13 +35,12 @@ func run(spec Spec, g gate, argv []string) int {
 		status = g.guard(spec, signals, func() Status { return runner.all(spec, argv) })
 	}
 
-	if spec.Side {
-		return runner.linger(status)
-	}
 	exit := status.Code
 	switch {
 	case status.NotRun != "":
 		fmt.Fprintln(os.Stderr, "kubestep shim:", status.NotRun)
+	case status.Stopped:
+		exit = cmp.Or(exit, 128+int(syscall.SIGTERM))
 	case spec.accepts(status.Code):
 		exit = 0
 	case exit == 0:
@@ -50,7 +53,7 @@ func run(spec Spec, g gate, argv []string) int {
 		pad(os.Stderr, stderr.Lines)
 		pad(os.Stdout, stdout.Lines)
 		Report{
-			Status: status, Exit: exit, Attended: g.has(finished),
+			Status: status, Exit: exit, CopiedOut: g.has(copiedOut),
 			Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), StdoutSize: stdout.Total, StderrSize: stderr.Total,
 		}.write(os.Stdout, spec.Nonce)
 	}
@@ -64,17 +67,24 @@ func (s Spec) accepts(code int) bool {
 type runner struct {
 	signals        <-chan os.Signal
 	stdout, stderr io.Writer
-	// toldToStop is the signal that asked for an end, after which no further script starts.
-	toldToStop os.Signal
 }
 
-// linger keeps a side container whose command has ended, because the kubelet would start it again.
-func (r *runner) linger(status Status) int {
-	if r.toldToStop == nil {
-		fmt.Fprintln(os.Stderr, "kubestep shim: the side container's command ended with code", status.Code, status.NotRun)
-		for !isStop(<-r.signals) {
-			continue
+// side runs a side container's command once in the pod's life, and then stays, because the kubelet would start the
+// container again. It does that all the same when a probe fails.
+func (r *runner) side(g gate, argv []string) int {
+	status, err := g.load(ended)
+	if !g.has(released) {
+		_ = g.set(released, nil) // without the mark, only a failed probe repeats the command
+		status = r.one(argv)
+		if _ = g.save(ended, status); status.Stopped {
+			return 0
 		}
+	} else if err != nil {
+		status.Code = 128 + int(syscall.SIGKILL)
+	}
+	fmt.Fprintln(os.Stderr, "kubestep shim: the side container's command ended with code", status.Code, status.NotRun)
+	for !isStop(<-r.signals) {
+		continue
 	}
 	return 0
 }
@@ -90,12 +100,13 @@ func (r *runner) all(spec Spec, argv []string) Status {
 		}
 	}
 	var status Status
-	for _, script := range spec.Scripts {
-		if r.toldToStop != nil {
-			return Status{Code: notRunCode, NotRun: "the container was told to stop before " + script.Source}
-		}
+	for i, script := range spec.Scripts {
 		status = r.one(append(slices.Clone(argv), script.Path))
-		if status.Script = script.Source; status.NotRun != "" || !spec.accepts(status.Code) {
+		if status.Script = script.Source; status.NotRun != "" && i > 0 { // work was done, so this is no failure to start
+			fmt.Fprintln(r.stderr, status.NotRun)
+			return Status{Code: notRunCode, Script: script.Source}
+		}
+		if status.NotRun != "" || status.Stopped || !spec.accepts(status.Code) {
 			break
 		}
 	}
@@ -107,30 +118,29 @@ func (r *runner) one(argv []string) Status {
 	if errors.Is(command.Err, exec.ErrDot) { // the image's PATH is the user's own
 		command.Err = nil
 	}
-	command.Stdout, command.Stderr = r.stdout, r.stderr
-	command.WaitDelay = 2 * time.Second // a background process may hold the pipes open for ever
 	isolate(command)
-	if err := command.Start(); err != nil {
+	drain, err := startPiped(command, r.stdout, r.stderr)
+	if err != nil {
 		return Status{Code: notRunCode, NotRun: err.Error()}
 	}
+	defer drain()
 	ended := make(chan struct{})
 	go func() {
 		_ = command.Wait() // the state says all
 		close(ended)
 	}()
-	for {
+	for stopped := false; ; {
 		select {
 		case <-time.After(time.Second):
 			reapOrphans(command.Process)
 		case received := <-r.signals:
-			if forward(command.Process, received); isStop(received) {
-				r.toldToStop = received
-			}
+			forward(command.Process, received)
+			stopped = stopped || isStop(received)
 		case <-ended:
 			if wait, ok := command.ProcessState.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
-				return Status{Code: 128 + int(wait.Signal())}
+				return Status{Code: 128 + int(wait.Signal()), Stopped: stopped}
 			}
-			return Status{Code: command.ProcessState.ExitCode()}
+			return Status{Code: command.ProcessState.ExitCode(), Stopped: stopped}
 		}
 	}
 }

@@ -18,7 +18,7 @@ const (
 	opUnpack  = "unpack"  // PATH: writes standard input to it
 	opMessage = "message" // PATH TEXT
 	opHas     = "has"     // NAME: answers 1 if the gate has that file
-	opCopied  = "copied"
+	opMark    = "mark"    // NAME: gives the gate that file
 	opRelease = "release" // this and finish answer when the command has ended
 	opFinish  = "finish"
 )
@@ -59,8 +59,8 @@ func (g gate) handle(op string, args []string, stdout io.Writer) (Status, error)
 		return Status{Code: 1}, nil
 	case op == opHas:
 		return Status{}, nil
-	case op == opCopied:
-		return Status{}, g.set(copied, nil)
+	case op == opMark && len(args) == 1:
+		return Status{}, g.set(args[0], nil)
 	case op == opRelease:
 		return g.signal(released)
 	case op == opFinish:

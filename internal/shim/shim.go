@@ -49,6 +49,8 @@ type Status struct {
 	Code int `json:"code"`
 	// NotRun says why the command could not be started.
 	NotRun string `json:"notRun,omitempty"`
+	// Stopped says that a signal or the executor cut the work short, so that no exit code is success.
+	Stopped bool `json:"stopped,omitempty"`
 	// Script is the source of the script that the command stopped at.
 	Script string `json:"script,omitempty"`
 }

@@ -9,7 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 )
 
 func trailer(stdout string) string {
@@ -86,5 +88,24 @@ func TestReplyWithoutItsReceiptIsNeverSuccess(t *testing.T) {
 		if _, _, _, err := remote.Exec(t.Context(), "", []string{"a"}); !errors.Is(err, ErrCutShort) || calls != 1 {
 			t.Errorf("%s: got %v after %d calls", name, err, calls)
 		}
+	}
+}
+
+// stalledWriter takes nothing until the pipes' grace has passed.
+type stalledWriter struct {
+	text  strings.Builder
+	stall sync.Once
+}
+
+func (w *stalledWriter) Write(p []byte) (int, error) {
+	w.stall.Do(func() { time.Sleep(2 * pipeGrace) })
+	return w.text.Write(p)
+}
+
+func TestSlowReaderGetsAllOutputBesideABackgroundProcess(t *testing.T) {
+	var stdout stalledWriter
+	status := (&runner{stdout: &stdout, stderr: io.Discard}).one([]string{"sh", "-c", "sleep 5 & head -c 60000 /dev/zero; echo END"})
+	if got := stdout.text.String(); status != (Status{}) || len(got) != 60004 || !strings.HasSuffix(got, "END\n") {
+		t.Errorf("got %+v and %d bytes", status, len(got))
 	}
 }

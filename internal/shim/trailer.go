@@ -18,8 +18,8 @@ type Report struct {
 	Status
 	// Exit is the container's own exit code, which is 0 for every code that counts as success.
 	Exit int `json:"exit"`
-	// Attended says that an executor let the container end, and not the gate's deadline.
-	Attended bool `json:"attended,omitempty"`
+	// CopiedOut says that an executor fetched all of copyOut.
+	CopiedOut bool `json:"copiedOut,omitempty"`
 	// Stdout and Stderr are the ends of the streams; the sizes are those of the whole.
 	Stdout     []byte `json:"stdout"`
 	Stderr     []byte `json:"stderr"`
