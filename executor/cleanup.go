@@ -16,7 +16,7 @@ func mayBeOwn(object step.Object) bool { return isOwn(object) || object.Outcome 
 
 func (r *run) cleansUp(ctx context.Context, result step.Result) bool {
 	wanted := step.CleanupOnFailure
-	if result.Phase == step.Succeeded {
+	if result.Phase == step.PhaseSucceeded {
 		wanted = step.CleanupOnSuccess
 	}
 	detached := r.detached(ctx) && result.Reason == step.ReasonCancelled
@@ -40,7 +40,7 @@ func (r *run) cleanUp(ctx context.Context, result step.Result) {
 
 // leftBehind names what a failed step made and will not remove.
 func (r *run) leftBehind(ctx context.Context, e ending) string {
-	if r.kubectl.IsDryRun() || r.cleansUp(ctx, step.Result{Phase: step.Failed, Reason: e.reason}) {
+	if r.kubectl.IsDryRun() || r.cleansUp(ctx, step.Result{Phase: step.PhaseFailed, Reason: e.reason}) {
 		return ""
 	}
 	var names []string

@@ -26,7 +26,7 @@ type ending struct {
 	seen   []resource.Object
 	asList bool
 	// given are outputs that do not come from the snapshot.
-	given []step.Parameter
+	given []step.OutputValue
 }
 
 // Error lets an ending travel as an error, or as the cause of a cancelled context.
@@ -38,27 +38,27 @@ func end(reason step.Reason, format string, args ...any) *ending {
 
 func (e *ending) succeeded() bool {
 	phase, _ := e.phase()
-	return phase == step.Succeeded
+	return phase == step.PhaseSucceeded
 }
 
 // phase is the one table from reasons to phases and exit codes. 2 is left to Go's panics.
 func (e *ending) phase() (step.Phase, int) {
 	switch e.reason {
 	case step.ReasonConditionMet, step.ReasonCompleted, step.ReasonDryRun:
-		return step.Succeeded, 0
+		return step.PhaseSucceeded, 0
 	case step.ReasonWaiting:
-		return step.Running, 0
+		return step.PhaseRunning, 0
 	case step.ReasonFailureConditionMet, step.ReasonWorkloadFailed, step.ReasonCommandFailed, step.ReasonHookFailed,
 		step.ReasonDeleted, step.ReasonNoMatch:
-		return step.Failed, 1
+		return step.PhaseFailed, 1
 	case step.ReasonTimeout:
-		return step.Failed, 4
+		return step.PhaseFailed, 4
 	case step.ReasonCancelled:
-		return step.Failed, 128 + int(e.signal)
+		return step.PhaseFailed, 128 + int(e.signal)
 	case step.ReasonInvalid:
-		return step.Error, 5
+		return step.PhaseError, 5
 	default:
-		return step.Error, 3
+		return step.PhaseError, 3
 	}
 }
 
@@ -152,7 +152,7 @@ func (r *run) extract(e *ending) {
 	}
 	parameters, err := r.outputs.Extract(objects, e.asList)
 	if len(objects) == 0 && !e.succeeded() { // an empty value would look like a fact about an object
-		parameters = slices.DeleteFunc(parameters, func(p step.Parameter) bool { return p.Value == "" })
+		parameters = slices.DeleteFunc(parameters, func(p step.OutputValue) bool { return p.Value == "" })
 	}
 	e.given = append(e.given, parameters...)
 	switch {
@@ -182,12 +182,12 @@ func (r *run) explain(e *ending) {
 }
 
 func (r *run) result(e ending) step.Result {
-	result := step.Result{Reason: e.reason, Outputs: step.Values{Parameters: e.given}}
+	result := step.Result{Reason: e.reason, Outputs: step.OutputValues{Parameters: e.given}}
 	result.Phase, result.ExitCode = e.phase()
 	message := strings.Join(append([]string{e.summary}, e.details...), "\n")
 	result.Message = r.log.Clean(strings.ReplaceAll(message, "\n", "\n  "))
 	if e.reason != step.ReasonInvalid {
-		result.Identity, result.Checks = r.identity, r.checks
+		result.Identity, result.ChecksHash = r.identity, r.checks
 	}
 	for _, object := range r.touched {
 		result.Objects = append(result.Objects, object.Summary())

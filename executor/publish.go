@@ -20,7 +20,7 @@ func (r *run) publish(ctx context.Context, result step.Result) step.Result {
 	if result.Identity != "" { // an invalid step has none, and must not change the cluster
 		remote = append(r.clusterSinks(), remote...)
 	}
-	if result.Phase != step.Succeeded {
+	if result.Phase != step.PhaseSucceeded {
 		return r.publishFailure(ctx, append(local, remote...), result, nil)
 	}
 	sinks := slices.Concat(remote, local)
@@ -50,7 +50,7 @@ func (r *run) publishFailure(ctx context.Context, sinks []Sink, result step.Resu
 				r.log.Warnf("the outputs could not be saved: %s", err)
 			}
 			bare := result
-			bare.Outputs = step.Values{}
+			bare.Outputs = step.OutputValues{}
 			err = sink.Publish(ctx, bare)
 		}
 		if err != nil {

@@ -39,7 +39,7 @@ func (r *run) replay(ctx context.Context) (step.Result, bool) {
 func (r *run) repeats(old step.Result) bool {
 	// If the cluster kept the step from starting anything, the cause may be gone. Only a patch can do harm twice.
 	keptOut := old.Reason == step.ReasonRefused || old.Reason == step.ReasonUnreachable || old.Reason == step.ReasonTimeout && len(old.Objects) == 0
-	triesAgain := r.options.IfExists == step.IfExistsRecreateIfFailed && old.Phase != step.Succeeded ||
+	triesAgain := r.options.IfExists == step.IfExistsRecreateIfFailed && old.Phase != step.PhaseSucceeded ||
 		keptOut && !slices.ContainsFunc(old.Objects, mayBeOwn) && r.spec.Action != step.Patch
-	return old.Identity == r.identity && old.Checks == r.checks && old.Reason != step.ReasonCancelled && !triesAgain
+	return old.Identity == r.identity && old.ChecksHash == r.checks && old.Reason != step.ReasonCancelled && !triesAgain
 }

@@ -36,26 +36,26 @@ func (s *Session) Container() string { return s.remote().Container() }
 // a hook can be released.
 func (s *Session) In(container string) *Session { return (*Session)(s.remote().In(container)) }
 
-// Output is what a command gave. Each stream may have up to 16 MiB.
-type Output struct {
+// ExecResult is what a command gave. Each stream may have up to 16 MiB.
+type ExecResult struct {
 	Stdout, Stderr []byte
 	ExitCode       int
 }
 
 // Exec runs a command with the arguments as they are. An exit code other than 0 is not an error; a command that
 // could not start, or a lost connection, is. The command is never run again.
-func (s *Session) Exec(ctx context.Context, argv ...string) (Output, error) {
+func (s *Session) Exec(ctx context.Context, argv ...string) (ExecResult, error) {
 	status, stdout, stderr, err := s.remote().Exec(ctx, "", argv)
 	if err == nil && status.NotRun != "" {
 		err = errors.New(status.NotRun)
 	}
-	return Output{Stdout: stdout, Stderr: stderr, ExitCode: status.Code}, err
+	return ExecResult{Stdout: stdout, Stderr: stderr, ExitCode: status.Code}, err
 }
 
 // Process is a command in the background.
 type Process struct {
 	done   chan struct{}
-	output Output
+	output ExecResult
 	err    error
 }
 
@@ -70,7 +70,7 @@ func (s *Session) Start(ctx context.Context, argv ...string) *Process {
 }
 
 // Wait returns what Exec would have.
-func (p *Process) Wait() (Output, error) {
+func (p *Process) Wait() (ExecResult, error) {
 	<-p.done
 	return p.output, p.err
 }

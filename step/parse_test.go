@@ -124,7 +124,7 @@ func TestStepAndResultSurviveJSON(t *testing.T) {
 		t.Errorf("a manifest as an object gives %+v, %v", fromObject.Job, err)
 	}
 
-	result := step.Result{Outputs: step.Values{Parameters: []step.Parameter{{Name: "a", Value: "\xff\x00", Secret: true}, {Name: "b", Value: "é"}}}}
+	result := step.Result{Outputs: step.OutputValues{Parameters: []step.OutputValue{{Name: "a", Value: "\xff\x00", Secret: true}, {Name: "b", Value: "é"}}}}
 	var decoded step.Result
 	encoded, _ = json.Marshal(result)
 	if err := json.Unmarshal(encoded, &decoded); err != nil || !cmp.Equal(result, decoded) {

@@ -16,15 +16,15 @@ type Result struct {
 	ExitCode int `json:"exitCode"`
 	// Identity tells this step from every other. It is empty if the step was invalid.
 	Identity string `json:"identity,omitempty"`
-	// Checks is a hash of the conditions and the outputs that this result answers.
-	Checks  string   `json:"checks,omitempty"`
-	Objects []Object `json:"objects,omitempty"`
-	Outputs Values   `json:"outputs,omitzero"`
+	// ChecksHash is a hash of the conditions and the outputs that this result answers.
+	ChecksHash string       `json:"checksHash,omitempty"`
+	Objects    []Object     `json:"objects,omitempty"`
+	Outputs    OutputValues `json:"outputs,omitzero"`
 }
 
 // Err returns nil if the step succeeded, and else an error with its reason and message.
 func (r Result) Err() error {
-	if r.Phase == Succeeded {
+	if r.Phase == PhaseSucceeded {
 		return nil
 	}
 	return fmt.Errorf("%s: %s", r.Reason, r.Message)
@@ -43,12 +43,12 @@ func (r Result) Output(name string) (value string, found bool) {
 // Phase is the coarse outcome, in Argo's words.
 type Phase string
 
-// The phases. Only a check against a saved object gives Running.
+// The phases. Only a check against a saved object gives PhaseRunning.
 const (
-	Succeeded Phase = "Succeeded"
-	Failed    Phase = "Failed"
-	Error     Phase = "Error"
-	Running   Phase = "Running"
+	PhaseSucceeded Phase = "Succeeded"
+	PhaseFailed    Phase = "Failed"
+	PhaseError     Phase = "Error"
+	PhaseRunning   Phase = "Running"
 )
 
 // Reason is the precise outcome. Later releases may add reasons.
@@ -118,14 +118,14 @@ const (
 	OutcomeUnknown    Outcome = "unknown" // a create was sent, and the cluster never said what came of it
 )
 
-// Values holds the output parameters, in the shape of Argo's outputs.
-type Values struct {
-	Parameters []Parameter `json:"parameters"`
+// OutputValues holds the output parameters, in the shape of Argo's outputs.
+type OutputValues struct {
+	Parameters []OutputValue `json:"parameters"`
 }
 
-// Parameter is the value of one output. In JSON, a value that is not UTF-8 is written in base64 and marked with
+// OutputValue is the value of one output. In JSON, a value that is not UTF-8 is written in base64 and marked with
 // "encoding": "base64".
-type Parameter struct {
+type OutputValue struct {
 	Name  string
 	Value string
 	// Secret marks a value that depends on a Secret's data.
@@ -140,7 +140,7 @@ type parameterJSON struct {
 }
 
 // MarshalJSON keeps every byte of the value.
-func (p Parameter) MarshalJSON() ([]byte, error) {
+func (p OutputValue) MarshalJSON() ([]byte, error) {
 	wire := parameterJSON{Name: p.Name, Value: p.Value, Secret: p.Secret}
 	if !utf8.ValidString(p.Value) {
 		wire.Value, wire.Encoding = base64.StdEncoding.EncodeToString([]byte(p.Value)), "base64"
@@ -149,12 +149,12 @@ func (p Parameter) MarshalJSON() ([]byte, error) {
 }
 
 // UnmarshalJSON reads what MarshalJSON wrote.
-func (p *Parameter) UnmarshalJSON(data []byte) error {
+func (p *OutputValue) UnmarshalJSON(data []byte) error {
 	var wire parameterJSON
 	if err := json.Unmarshal(data, &wire); err != nil {
 		return err
 	}
-	*p = Parameter{Name: wire.Name, Value: wire.Value, Secret: wire.Secret}
+	*p = OutputValue{Name: wire.Name, Value: wire.Value, Secret: wire.Secret}
 	switch wire.Encoding {
 	case "":
 		return nil

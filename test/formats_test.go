@@ -44,10 +44,10 @@ func TestFrozenResultIsReplayedIntoTheSameAnnotations(t *testing.T) {
 		e.equal("the annotation "+name, annotation(e.get("pods", "step"), "kubestep.io/"+name), want)
 	}
 
-	var marked step.Values
+	var marked step.OutputValues
 	_, text := e.frozen("marked-outputs.json")
 	e.must(json.Unmarshal([]byte(text), &marked))
-	e.equal("marked outputs", marked.Parameters, []step.Parameter{{Name: "stdout", Value: "\xff\x00"}, {Name: "stderr", Value: "a", Secret: true}})
+	e.equal("marked outputs", marked.Parameters, []step.OutputValue{{Name: "stdout", Value: "\xff\x00"}, {Name: "stderr", Value: "a", Secret: true}})
 }
 
 func TestFrozenRevisionsAreCarriedForwardWhole(t *testing.T) {

@@ -63,7 +63,7 @@ func TestLargeOutputIsNeverCut(t *testing.T) {
 	get(e, "--output-param", "object=jq:.", "--outputs-dir", "out").exits(0)
 	e.equal("the size in the file", len(gjson.Get(e.read("out/object"), "data.large").Str), 200<<10)
 
-	get(e, "--output-param", "six=.data.small", "--tekton-result", "tekton").exits(3, `"six", with 6000 bytes`, "limit is 4096")
+	get(e, "--output-param", "six=.data.small", "--tekton-result-file", "tekton").exits(3, `"six", with 6000 bytes`, "limit is 4096")
 	get(e, "--output-param", "huge=jq:.data.large * 6", "--result-configmap", "out").exits(3, `"huge", with 1228800 bytes`, "limit is 1048576")
 
 	// The annotation cannot take the outputs, but it takes the verdict, and the other sinks take both.

@@ -110,7 +110,7 @@ func TestSessionFromGo(t *testing.T) {
 			return err
 		}
 		output, err := session.Exec(ctx, "/v/in/link", "a  b", "", "$(X);*")
-		e.equal("Exec", output, job.Output{Stdout: []byte("a  b  $(X);*\n"), Stderr: []byte("err\n"), ExitCode: 3})
+		e.equal("Exec", output, job.ExecResult{Stdout: []byte("a  b  $(X);*\n"), Stderr: []byte("err\n"), ExitCode: 3})
 		_, missing := session.Exec(ctx, "no-such-program")
 		e.equal("whether a missing program is an error", missing != nil, true)
 		side, sideErr := session.In("side").Exec(ctx, "ls", "/v")

@@ -29,7 +29,7 @@ func newCheck() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			logger, _ := logs.logger()
 			checker := executor.New(executor.Config{Log: logger, Stdin: os.Stdin})
-			result := step.Result{Phase: step.Succeeded, Reason: step.ReasonValid, Message: "the step is valid"}
+			result := step.Result{Phase: step.PhaseSucceeded, Reason: step.ReasonValid, Message: "the step is valid"}
 			s, err := source.load(command.Context(), args, nil)
 			switch {
 			case err != nil:
@@ -45,7 +45,7 @@ func newCheck() *cobra.Command {
 				}
 			}
 			if err != nil {
-				result = step.Result{Phase: step.Error, Reason: step.ReasonInvalid, Message: err.Error(), ExitCode: exitInvalid}
+				result = step.Result{Phase: step.PhaseError, Reason: step.ReasonInvalid, Message: err.Error(), ExitCode: exitInvalid}
 			}
 			if output.print(result, outputs.Audience{Log: redact.NewLog(logger)}, logger); result.Reason == step.ReasonInvalid {
 				return exit(exitInvalid)

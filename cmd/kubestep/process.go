@@ -38,7 +38,7 @@ func (p *process) addFlags(set *pflag.FlagSet) {
 	set.StringVar(&p.config.ResultConfigMap, "result-configmap", "", "A ConfigMap for one key per output.")
 	set.StringVar(&p.config.AnnotationKey, "annotation-key", outputs.DefaultAnnotationKey, "The pod annotation for the outputs, written when POD_NAME is set. Empty writes none.")
 	set.StringVar(&p.config.TerminationLog, "termination-log", terminationLog, "A file that gets a failure's message, if it exists.")
-	set.StringVar(&p.tekton.File, "tekton-result", "", "A Tekton result's path, for all outputs as one JSON object.")
+	set.StringVar(&p.tekton.File, "tekton-result-file", "", "A Tekton result's path, for all outputs as one JSON object.")
 	set.StringVar(&p.tekton.Dir, "tekton-results-dir", "", "Tekton's results folder, for one result per output.")
 	set.IntVar(&p.tekton.Limit, "tekton-limit", 4096, "The bytes that Tekton allows for a step's results.")
 	set.BoolVar(&p.config.PublishSecrets, "publish-secrets", false, "Let outputs that depend on a Secret into annotations, ConfigMaps, Tekton results and standard output.")
@@ -134,7 +134,7 @@ func (p *process) answerAwait(ctx context.Context, result step.Result) error {
 	if _, err := dir.Recall(ctx); dir == "" || err == nil {
 		return nil
 	}
-	result.Identity, result.Checks = "", ""
+	result.Identity, result.ChecksHash = "", ""
 	return dir.Publish(ctx, result)
 }
 

@@ -39,7 +39,7 @@ func newResource() *cobra.Command {
 			ctx := untilSignal(func(received syscall.Signal) error { return executor.SignalError{Signal: received} })
 			logger, _ := logs.logger()
 			result := argo.RunTemplate(ctx, step.Action(args[0]), connection, executor.Config{Log: logger, TerminationLog: terminationLog})
-			if result.Phase != step.Succeeded {
+			if result.Phase != step.PhaseSucceeded {
 				logger.Error(result.Message)
 				return exit(argo.FailureCode)
 			}

@@ -14,7 +14,7 @@ spec:
   - {name: outputs, description: The outputs as a JSON object of strings.}
   image: $(params.image)
   command: [kubestep, run]
-  args: ["--inline=$(params.step)", "--tekton-result=$(step.results.outputs.path)", --annotation-key=, "$(params.args[*])"]
+  args: ["--inline=$(params.step)", "--tekton-result-file=$(step.results.outputs.path)", --annotation-key=, "$(params.args[*])"]
   env:
   - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
   - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}

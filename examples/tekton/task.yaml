@@ -13,7 +13,7 @@ spec:
   - name: run
     image: $(params.image)
     command: [kubestep, run]
-    args: ["--inline=$(params.step)", "--tekton-result=$(results.outputs.path)", --annotation-key=, "$(params.args[*])"]
+    args: ["--inline=$(params.step)", "--tekton-result-file=$(results.outputs.path)", --annotation-key=, "$(params.args[*])"]
     env:
     - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
     - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}

@@ -55,7 +55,7 @@ func (m *memo) Publish(ctx context.Context, result step.Result) error {
 }
 
 func (m *memo) save(ctx context.Context, result step.Result) error {
-	if slices.ContainsFunc(result.Outputs.Parameters, func(p step.Parameter) bool { return p.Secret }) {
+	if slices.ContainsFunc(result.Outputs.Parameters, func(p step.OutputValue) bool { return p.Secret }) {
 		return errors.New("an output depends on a Secret")
 	}
 	var object struct {

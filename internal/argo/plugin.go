@@ -80,7 +80,7 @@ func encodeReply(node pluginNode) []byte {
 		Node    pluginNode `json:"node"`
 		Requeue string     `json:"requeue,omitempty"`
 	}{Node: node}
-	if node.Phase == step.Running || node.Phase == "Pending" {
+	if node.Phase == step.PhaseRunning || node.Phase == "Pending" {
 		reply.Requeue = requeue
 	}
 	return []byte(outputs.JSON(reply, ""))
@@ -137,7 +137,7 @@ func (p *Plugin) answer(body []byte) ([]byte, error) {
 	case <-run.done:
 		return run.reply, nil
 	default:
-		return encodeReply(pluginNode{Phase: step.Running, Message: *cmp.Or(run.message.Load(), new(""))}), nil
+		return encodeReply(pluginNode{Phase: step.PhaseRunning, Message: *cmp.Or(run.message.Load(), new(""))}), nil
 	}
 }
 
@@ -147,7 +147,7 @@ func (p *Plugin) start(key [sha256.Size]byte, request *pluginRequest) (run *plug
 	switch {
 	case run != nil || p.Lifetime.Err() != nil:
 	case p.kept > maxKept:
-		refusal = encodeReply(pluginNode{Phase: step.Error, Message: fmt.Sprintf("the plugin holds more than %d MiB of results", maxKept>>20)})
+		refusal = encodeReply(pluginNode{Phase: step.PhaseError, Message: fmt.Sprintf("the plugin holds more than %d MiB of results", maxKept>>20)})
 	case p.active >= p.MaxRuns:
 		refusal = encodeReply(pluginNode{Phase: "Pending", Message: fmt.Sprintf("%d steps are running, which is the limit (--max-runs)", p.active)})
 	default:

@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	stepLabel     = "kubestep.io/step"
 	targetPod     = "KUBESTEP_TARGET_POD"
 	shimName      = "kubestep-shim"
 	scriptsName   = "kubestep-scripts"
@@ -32,7 +31,7 @@ type Aim struct {
 }
 
 // Selector chooses the pods of the step with this identity.
-func Selector(identity string) string { return stepLabel + "=" + identity }
+func Selector(identity string) string { return resource.IdentityKey + "=" + identity }
 
 // TargetOf is the Pod of the Aim that a job step's pod has.
 func TargetOf(pod resource.Object) string {
@@ -41,7 +40,7 @@ func TargetOf(pod resource.Object) string {
 
 // NonceOf is the nonce of a job step's pod, which for an adopted Job is another step's. It is empty for other pods.
 func NonceOf(pod resource.Object) string {
-	return pod.Get("metadata.labels." + gjson.Escape(stepLabel)).Str
+	return pod.Get("metadata.labels." + gjson.Escape(resource.IdentityKey)).Str
 }
 
 // Build returns the Job for one aim.
@@ -86,7 +85,7 @@ func (p *Plan) Build(identity, shimImage string, aim Aim) resource.Document {
 		}
 	}
 	resource.SetEntry(job.Object, "kubectl.kubernetes.io/default-container", p.Main, "spec", "template", "metadata", "annotations")
-	resource.SetEntry(job.Object, stepLabel, identity, "spec", "template", "metadata", "labels")
+	resource.SetEntry(job.Object, resource.IdentityKey, identity, "spec", "template", "metadata", "labels")
 	return resource.Document{Value: job.Object, Place: p.Base.Place}
 }
 

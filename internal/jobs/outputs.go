@@ -37,8 +37,8 @@ func (p *Plan) HasSecretScript() bool {
 }
 
 // Outputs returns the outputs of one command.
-func (p *Plan) Outputs(report shim.Report) []step.Parameter {
-	return []step.Parameter{
+func (p *Plan) Outputs(report shim.Report) []step.OutputValue {
+	return []step.OutputValue{
 		{Name: Stdout, Value: string(text(report.Stdout, report.StdoutSize))},
 		{Name: Stderr, Value: string(text(report.Stderr, report.StderrSize)), Secret: p.HasSecretScript()},
 		{Name: ExitCode, Value: strconv.Itoa(report.Code)},
@@ -57,7 +57,7 @@ func text(kept []byte, size int64) []byte {
 }
 
 // OutputsByPod returns the same outputs, each as a JSON object keyed by pod name.
-func (p *Plan) OutputsByPod(reports map[string]shim.Report) []step.Parameter {
+func (p *Plan) OutputsByPod(reports map[string]shim.Report) []step.OutputValue {
 	byName := map[string]map[string]any{Stdout: {}, Stderr: {}, ExitCode: {}, Truncated: {}}
 	for pod, report := range reports {
 		for _, parameter := range p.Outputs(report) {
@@ -67,9 +67,9 @@ func (p *Plan) OutputsByPod(reports map[string]shim.Report) []step.Parameter {
 		}
 		byName[ExitCode][pod] = report.Code
 	}
-	var parameters []step.Parameter
+	var parameters []step.OutputValue
 	for _, name := range []string{Stdout, Stderr, ExitCode, Truncated} {
-		parameters = append(parameters, step.Parameter{Name: name, Value: outputs.JSON(byName[name], ""), Secret: name == Stderr && p.HasSecretScript()})
+		parameters = append(parameters, step.OutputValue{Name: name, Value: outputs.JSON(byName[name], ""), Secret: name == Stderr && p.HasSecretScript()})
 	}
 	return parameters
 }

@@ -23,7 +23,7 @@ type Annotation struct {
 func (a Annotation) Publish(ctx context.Context, result step.Result) error {
 	const limit = 256 << 10 // for all annotations of an object, keys included
 	parameters := a.Visible(result.Outputs.Parameters, "the pod's annotation")
-	annotations := map[string]string{a.Key: JSON(step.Values{Parameters: parameters}, ""), ResultKey: verdictJSON(result)}
+	annotations := map[string]string{a.Key: JSON(step.OutputValues{Parameters: parameters}, ""), ResultKey: verdictJSON(result)}
 	tooLarge := &TooLargeError{Sink: "the pod's annotations", Limit: limit, Parameters: parameters}
 	for key, value := range annotations {
 		tooLarge.Size += len(key) + len(value)

@@ -82,9 +82,9 @@ func (s Set) ReadsObject() bool {
 
 // Extract evaluates every output over the objects' JSON: over the one object, or over a List of them. With no
 // object and no List, each output is its default. An output that fails is left out, and named in the error.
-func (s Set) Extract(objects []string, asList bool) ([]step.Parameter, error) {
+func (s Set) Extract(objects []string, asList bool) ([]step.OutputValue, error) {
 	from := newSnapshot(objects, asList)
-	var parameters []step.Parameter
+	var parameters []step.OutputValue
 	var failures []error
 	for _, o := range s {
 		parameter, err := o.extract(from)
@@ -97,8 +97,8 @@ func (s Set) Extract(objects []string, asList bool) ([]step.Parameter, error) {
 	return parameters, errors.Join(failures...)
 }
 
-func (o output) extract(from *snapshot) (step.Parameter, error) {
-	parameter, missing := step.Parameter{Name: o.name}, true
+func (o output) extract(from *snapshot) (step.OutputValue, error) {
+	parameter, missing := step.OutputValue{Name: o.name}, true
 	var err error
 	if o.from != nil && from.json != "" {
 		if parameter.Value, missing, err = o.from.evaluate(from); missing && err == nil && o.fallback == nil {
@@ -107,7 +107,7 @@ func (o output) extract(from *snapshot) (step.Parameter, error) {
 	}
 	switch {
 	case missing && o.fallback != nil:
-		return step.Parameter{Name: o.name, Value: *o.fallback}, nil
+		return step.OutputValue{Name: o.name, Value: *o.fallback}, nil
 	case from.disguised == nil || o.from == nil:
 		return parameter, err
 	case err != nil:

@@ -55,7 +55,7 @@ func (d Dir) Recall(context.Context) (step.Result, error) {
 		return result, err
 	}
 	// A file that lacks its exit code must not read as exit code 0.
-	if json.Unmarshal(data, &result) != nil || result.Phase == "" || (result.Phase == step.Succeeded) != (result.ExitCode == 0) {
+	if json.Unmarshal(data, &result) != nil || result.Phase == "" || (result.Phase == step.PhaseSucceeded) != (result.ExitCode == 0) {
 		return step.Result{}, fmt.Errorf("%s is not a kubestep result", path)
 	}
 	return result, nil

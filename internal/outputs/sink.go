@@ -28,7 +28,7 @@ type Memory interface {
 type TooLargeError struct {
 	Sink        string
 	Size, Limit int
-	Parameters  []step.Parameter
+	Parameters  []step.OutputValue
 }
 
 func (e *TooLargeError) Error() string {
@@ -36,7 +36,7 @@ func (e *TooLargeError) Error() string {
 	if len(e.Parameters) == 0 {
 		return text
 	}
-	largest := slices.MaxFunc(e.Parameters, func(a, b step.Parameter) int { return len(a.Value) - len(b.Value) })
+	largest := slices.MaxFunc(e.Parameters, func(a, b step.OutputValue) int { return len(a.Value) - len(b.Value) })
 	advice := "select less"
 	if largest.Name == "stdout" || largest.Name == "stderr" {
 		advice = "keep less with outputLimit"
@@ -51,8 +51,8 @@ type Audience struct {
 }
 
 // Visible leaves out, with a warning, the outputs that depend on a Secret.
-func (a Audience) Visible(parameters []step.Parameter, place string) []step.Parameter {
-	visible := []step.Parameter{}
+func (a Audience) Visible(parameters []step.OutputValue, place string) []step.OutputValue {
+	visible := []step.OutputValue{}
 	for _, parameter := range parameters {
 		if parameter.Secret && !a.PublishSecrets {
 			a.Log.Warnf("the output %q depends on a Secret, so it is left out of %s; --publish-secrets would include it", parameter.Name, place)
@@ -64,7 +64,7 @@ func (a Audience) Visible(parameters []step.Parameter, place string) []step.Para
 }
 
 // AsText returns the value for a sink that holds only text and has no place to name an encoding.
-func AsText(parameter step.Parameter, log *redact.Log) string {
+func AsText(parameter step.OutputValue, log *redact.Log) string {
 	if utf8.ValidString(parameter.Value) {
 		return parameter.Value
 	}

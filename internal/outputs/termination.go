@@ -14,7 +14,7 @@ type TerminationLog string
 // Publish does nothing where the file is missing, which is everywhere but in a pod.
 func (t TerminationLog) Publish(_ context.Context, result step.Result) error {
 	const limit = 4096 // past it, the kubelet keeps the end and drops the cause
-	if result.Phase == step.Succeeded {
+	if result.Phase == step.PhaseSucceeded {
 		return nil
 	}
 	file, err := os.OpenFile(string(t), os.O_WRONLY|os.O_TRUNC, 0)

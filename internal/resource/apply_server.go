@@ -22,7 +22,7 @@ func (c *Client) applyOnServer(ctx context.Context, a *Action, t Target) (Object
 			return Object{}, err
 		}
 		if before.JSON == "" || a.owns(before) {
-			annotate(t.doc, identityKey, a.Identity)
+			annotate(t.doc, IdentityKey, a.Identity)
 		}
 	}
 	r := a.write("patch", t.Ref, encode(t.doc.Object))

@@ -12,8 +12,8 @@ import (
 	"github.com/kubestep/kubestep/step"
 )
 
-// identityKey is the annotation by which a step knows its own objects.
-const identityKey = "kubestep.io/step"
+// IdentityKey is the annotation by which a step knows its own objects, and the label of a job step's pods.
+const IdentityKey = "kubestep.io/identity"
 
 // maxRaces bounds the loops that start again when someone else changes the object in between.
 const maxRaces = 10
@@ -36,7 +36,7 @@ func (t Target) RefFor(identity string, taken int) Ref {
 	return Ref{Kind: t.Kind, Namespace: t.Namespace, Name: string(name)}
 }
 
-func (a *Action) owns(o Object) bool { return o.Annotation(identityKey) == a.Identity }
+func (a *Action) owns(o Object) bool { return o.Annotation(IdentityKey) == a.Identity }
 
 // post creates the object with the step's mark on it. If it cannot tell what came of that, it returns the
 // object's name with OutcomeUnknown beside the error.
@@ -44,7 +44,7 @@ func (c *Client) post(ctx context.Context, a *Action, ref Ref, doc *unstructured
 	doc = doc.DeepCopy()
 	doc.SetName(ref.Name)
 	doc.SetResourceVersion("")
-	annotate(doc, identityKey, a.Identity)
+	annotate(doc, IdentityKey, a.Identity)
 	if a.IsClientDryRun() {
 		return c.imagined(ref.Kind, doc).as(step.OutcomeCreated), nil
 	}
@@ -134,5 +134,5 @@ func (c *Client) FindOwn(ctx context.Context, identity string, ref Ref) (object 
 	if isNotFound(err) {
 		return Object{}, false, nil
 	}
-	return object, err == nil && object.Annotation(identityKey) == identity, err
+	return object, err == nil && object.Annotation(IdentityKey) == identity, err
 }

@@ -111,7 +111,7 @@ func forgetOrigin(object *unstructured.Unstructured) {
 	for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "generation", "managedFields", "selfLink"} {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
-	for _, key := range []string{identityKey, revisionsKey} {
+	for _, key := range []string{IdentityKey, revisionsKey} {
 		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", key)
 	}
 	delete(object.Object, "status")
