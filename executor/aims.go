@@ -72,7 +72,7 @@ func (r *run) aims(ctx context.Context, pods resource.Query) ([]jobs.Aim, error)
 	}
 	byName := map[string]jobs.Aim{}
 	for _, pod := range own.Objects { // a Job from before a restart counts even if its target has gone
-		byName[jobs.TargetOf(pod)] = jobs.Aim{Pod: jobs.TargetOf(pod), Started: true, Earlier: true}
+		byName[jobs.TargetOf(pod)] = jobs.Aim{Pod: jobs.TargetOf(pod), Earlier: true}
 	}
 	for _, pod := range found.Objects {
 		phase, address := pod.Get("status.phase").Str, pod.Get("status.podIP").Str
@@ -81,7 +81,7 @@ func (r *run) aims(ctx context.Context, pods resource.Query) ([]jobs.Aim, error)
 		case address == "":
 			return nil, end(step.ReasonNoMatch, "%s matches %s but has no address yet; wait for it first", pod.Ref, pods.Selector)
 		default:
-			byName[pod.Name] = jobs.Aim{Pod: pod.Name, Host: address, Started: byName[pod.Name].Started}
+			byName[pod.Name] = jobs.Aim{Pod: pod.Name, Host: address}
 		}
 	}
 	if len(byName) == 0 {

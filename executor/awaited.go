@@ -68,8 +68,10 @@ func (w *waiter) apply(query resource.Query, change resource.Change) {
 func isPod(o resource.Object) bool { return o.Kind.APIVersion == "v1" && o.Kind.Name == "Pod" }
 
 // isLeaving reports an object that was on its way out before the step saw it, like the old pod of a rollout.
+// One that has failed still counts, unless it is a server that was stopped.
 func isLeaving(o resource.Object) bool {
-	return o.Deleting() && (!condition.Finished(o.JSON) || isPod(o))
+	stopped := isPod(o) && (o.Get("status.phase").Str == "Succeeded" || o.Get("spec.restartPolicy").Str == "Always")
+	return o.Deleting() && (!condition.Finished(o.JSON) || stopped)
 }
 
 func failedRollout(o resource.Object) string {

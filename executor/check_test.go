@@ -47,7 +47,7 @@ func TestCheckRefuses(t *testing.T) {
 		"{resource: {action: delete, flags: [cm, '{{workflow.name}}']}}":                                       "not a valid name",
 		"{resource: {action: get, flags: [pod/a], stepId: '{{node.name}}'}}":                                   "was not filled in",
 		"{resource: {action: get, flags: [pod/a, --failure=a, --failure, b]}}":                                 "--failure: it is given twice",
-		"{resource: {action: patch, flags: [pod/a, '-p={}'], setOwnerReference: true}}":                        "does not go with patch",
+		"{resource: {action: patch, flags: [pod/a, '-p={}'], setOwnerReference: true}}":                        "needs the patch as a manifest",
 		"{resource: {action: get, waitOn: pod/b, manifest: {apiVersion: v1, kind: Pod, metadata: {name: a}}}}": "none of the step's objects",
 		podOf("containers: [{name: a, args: --dry-run}]"):                                                      "spec.template.spec.containers.args has the wrong type, and must be a list",
 		podOf("containers: [{name: a}], initContainers: {name: guard}"):                                        "initContainers has the wrong type",

@@ -12,8 +12,6 @@ func isOwn(object step.Object) bool {
 	return slices.Contains([]step.Outcome{step.OutcomeCreated, step.OutcomeRecreated, step.OutcomeReattached}, object.Outcome)
 }
 
-func mayBeOwn(object step.Object) bool { return isOwn(object) || object.Outcome == step.OutcomeUnknown }
-
 func (r *run) cleansUp(ctx context.Context, result step.Result) bool {
 	wanted := step.CleanupOnFailure
 	if result.Phase == step.PhaseSucceeded {
@@ -27,7 +25,7 @@ func (r *run) cleansUp(ctx context.Context, result step.Result) bool {
 // resource goes before its CRD. The result is published by now, so a failure can only be a warning.
 func (r *run) cleanUp(ctx context.Context, result step.Result) {
 	for _, object := range slices.Backward(result.Objects) {
-		if !mayBeOwn(object) {
+		if !isOwn(object) && object.Outcome != step.OutcomeUnknown {
 			continue
 		}
 		if err := r.client.Discard(ctx, r.identity, object); err != nil {

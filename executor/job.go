@@ -86,11 +86,15 @@ var errJobOver = errors.New("the Job has ended")
 
 // cannotStart knows the obstacles to the command that will not pass. A pull that fails may work later, so it is only logged.
 func (r *run) cannotStart(pod resource.Object) string {
-	if containerOf(pod, r.job.Main).HasRun && (r.job.Finally == nil || containerOf(pod, jobs.Finalizer).HasRun) {
+	main, finalizer := containerOf(pod, r.job.Main), containerOf(pod, jobs.Finalizer)
+	if finalizer.Reason == "StartError" {
+		return finalizer.String()
+	}
+	if main.HasRun && (r.job.Finally == nil || finalizer.HasRun) {
 		return ""
 	}
 	for _, container := range resource.Containers(pod) {
-		if container.Restarts > 0 && container.Running && slices.Contains(r.job.Probed, container.Name) && !containerOf(pod, r.job.Main).HasRun {
+		if container.Restarts > 0 && container.Running && slices.Contains(r.job.Probed, container.Name) && !main.HasRun {
 			return "the side container " + container.Name + " did not pass its startup probe"
 		}
 		slowCache := strings.Contains(container.Message, "timed out") || strings.Contains(container.Message, "failed to sync")

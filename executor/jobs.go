@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 
 	"github.com/kubestep/kubestep/internal/jobs"
@@ -92,12 +93,15 @@ func (r *run) runJobs(ctx context.Context) ending {
 
 // failedEarlier reports that a restarted fan-out already has a failure, after which no Job may start.
 func (r *run) failedEarlier(ctx context.Context, all []*jobRun) (bool, error) {
+	if len(all) == 1 || r.options.StepID+r.config.Pod.UID == "" {
+		return false, nil
+	}
 	for _, j := range all {
-		if !j.aim.Started || j.action.IfExists == step.IfExistsRecreateIfFailed {
+		if j.action.IfExists == step.IfExistsRecreateIfFailed {
 			continue
 		}
 		job, found, err := r.client.FindOwn(ctx, r.identity, j.target.RefFor(r.identity, 0))
-		if err != nil || found && r.hasFailed(job) {
+		if err != nil && resource.Code(err) != http.StatusForbidden || found && r.hasFailed(job) {
 			return true, err
 		}
 	}

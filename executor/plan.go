@@ -92,8 +92,8 @@ func (r *run) checkResource(spec step.Resource, reader *resource.Reader) (err er
 	if spec.Action == step.Delete && !r.rules.Empty() {
 		return errors.New("delete takes no conditions; it waits until the object is gone")
 	}
-	if spec.Action == step.Patch && spec.SetOwnerReference {
-		return errors.New("setOwnerReference does not go with patch, which could replace the object's owners; use apply")
+	if spec.SetOwnerReference && r.action.Body != nil {
+		return errors.New("setOwnerReference needs the patch as a manifest with a kind and a name, which is also its target")
 	}
 	r.warnAboutWait()
 	if spec.WaitOn == "" {

@@ -37,9 +37,13 @@ func (r *run) replay(ctx context.Context) (step.Result, bool) {
 }
 
 func (r *run) repeats(old step.Result) bool {
-	// If the cluster kept the step from starting anything, the cause may be gone. Only a patch can do harm twice.
+	// If the cluster kept the step from changing anything, the cause may be gone. A patch may have taken effect unseen.
 	keptOut := old.Reason == step.ReasonRefused || old.Reason == step.ReasonUnreachable || old.Reason == step.ReasonTimeout && len(old.Objects) == 0
 	triesAgain := r.options.IfExists == step.IfExistsRecreateIfFailed && old.Phase != step.PhaseSucceeded ||
-		keptOut && !slices.ContainsFunc(old.Objects, mayBeOwn) && r.spec.Action != step.Patch
+		keptOut && !slices.ContainsFunc(old.Objects, wasWritten) && r.spec.Action != step.Patch
 	return old.Identity == r.identity && old.ChecksHash == r.checks && old.Reason != step.ReasonCancelled && !triesAgain
+}
+
+func wasWritten(object step.Object) bool {
+	return object.Outcome != step.OutcomeFound && object.Outcome != step.OutcomeAbsent
 }

@@ -197,6 +197,10 @@ func patchSpeller(text string) spell {
 
 // isWholeScalar tells a placeholder that is a value in JSON or YAML from one that is a part of unquoted text.
 func isWholeScalar(text string, use document.Use) bool {
-	return regexp.MustCompile(`(["'] *:|:\s|[\[,{]|(^|\n) *(- )?)\s*$`).MatchString(text[:use.Start]) &&
-		regexp.MustCompile(`^ *($|[,\]}\r\n]|:\s)`).MatchString(text[use.End:])
+	before, after := text[:use.Start], text[use.End:]
+	starts, ends := `(: |(^|\n) *- ) *$`, `^ *($|[\r\n])`
+	if strings.Count(before, "{")+strings.Count(before, "[") > strings.Count(before, "}")+strings.Count(before, "]") {
+		starts, ends = `(["'] *:|:\s|[\[,{])\s*$`, `^\s*([,\]}]|:\s)`
+	}
+	return regexp.MustCompile(starts).MatchString(before) && regexp.MustCompile(ends).MatchString(after)
 }

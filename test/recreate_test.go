@@ -47,3 +47,17 @@ func TestRecreateThatFailsHalfWaySaysWhatItDeleted(t *testing.T) {
 	})
 	racing.act("replace", widget("name: w"), "--force").exits(3, "has been deleted").did(step.OutcomeDeleted)
 }
+
+func TestRecreateCountsAPodAsItsQuotaDoes(t *testing.T) {
+	e := newEnv(t)
+	pod := func(init string) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {schedulingGates: [{name: idle}], initContainers: [
+  {name: side, image: i, restartPolicy: Always, resources: {requests: {memory: 10Mi}}}, {name: init, image: i, resources: {requests: {memory: %s}}}],
+  containers: [{name: main, image: i, resources: {requests: {memory: 40Mi}}}]}}`, init)
+	}
+	e.post("pods", pod("80Mi"))
+	e.post("resourcequotas", `{metadata: {name: q}, spec: {hard: {requests.memory: 100Mi}}}`)
+	e.eventually("the quota", func() bool { return e.get("resourcequotas", "q").Get(`status.used.requests\.memory`).Str == "90Mi" })
+	e.act("replace", pod("91Mi"), "--force").exits(3, "left as it is")
+	e.act("replace", pod("90Mi"), "--force").exits(0).did(step.OutcomeRecreated)
+}

@@ -194,3 +194,24 @@ func TestRestartedStepNeverTakesAStoppedPodForDone(t *testing.T) {
 	e.act("create", pod, "--step-id=a", "--success", "status.phase == Succeeded").exits(1).because(step.ReasonDeleted)
 	e.patch("pods", "p", "metadata: {finalizers: null}")
 }
+
+func TestRefusedDeleteIsNotRunAgainOnNewerObjects(t *testing.T) {
+	e := newEnv(t)
+	limited := e.limitedTo(rule("", "configmaps", "list, delete"))
+	for _, name := range []string{"older", "newer"} {
+		e.post("configmaps", configMap("name: "+name+", labels: {a: b}", ""))
+		limited.start("", "delete", "cm,secrets", "-l", "a=b", "--step-id=s", "--outputs-dir", "out").exits(3)
+	}
+	e.equal("ConfigMaps", e.names("configmaps"), []string{"newer"})
+}
+
+func TestFailedPodThatIsBeingDeletedStillFailsASelector(t *testing.T) {
+	e := newEnv(t)
+	for name, phase := range map[string]string{"good": "Succeeded", "bad": "Failed"} {
+		e.post("pods", "{metadata: {name: "+name+", labels: {a: b}, finalizers: [example.org/hold]}, spec: {restartPolicy: Never, nodeName: none, containers: [{name: c, image: i}]}}")
+		e.patch("pods", name+"/status", "status: {phase: "+phase+"}")
+		defer e.patch("pods", name, "metadata: {finalizers: null}")
+	}
+	e.delete("pods", "bad")
+	e.start("", "get", "pods", "-l", "a=b", "--success", "status.phase == Succeeded", "--failure", "status.phase == Failed").exits(1, "/bad")
+}

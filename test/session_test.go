@@ -213,7 +213,10 @@ func TestFailedCopyOutStaysAFailureAfterARestart(t *testing.T) {
 
 func TestFinalizerThatCannotStartKeepsTheCommandFromRunning(t *testing.T) {
 	e := podEnv(t)
-	p := e.step(`{job: {image: "busybox:1.37", logs: true, command: [echo, ran], finally: {image: Bad Image, command: ["true"]}}}`).
-		exits(3, "kubestep-finally: InvalidImageName").because(step.ReasonCommandNotRun)
-	e.equal("the command's log", p.logOf("main"), []string(nil))
+	// The working folder is a file in the second image.
+	for image, says := range map[string]string{"Bad Image": "InvalidImageName", tiniestImage: "StartError"} {
+		p := e.jobOf("logs: true, finally: {image: '"+image+"', command: [c]},", "", `containers: [{name: main, image: "busybox:1.37", workingDir: /tiniest, command: [echo, ran]}]`).
+			exits(3, "kubestep-finally", says).because(step.ReasonCommandNotRun)
+		e.equal("the command's log", p.logOf("main"), []string(nil))
+	}
 }

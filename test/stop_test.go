@@ -142,11 +142,12 @@ func TestSilentPipeEndsWithTheTimeout(t *testing.T) {
 	defer writer.Close()
 	e.stdin = silent
 	e.start("", "create", "-f", "-", "--timeout=1s").exits(4, "while reading standard input")
+	e.start("", "run", "/dev/stdin", "--timeout=1s").exits(4, "while reading /dev/stdin")
 	e.start("", "run", "-", "--timeout=1s").exits(4, "while reading standard input")
 	e.start("", "run", "--inline", "{resource: {action: create, timeout: 1s, manifestFrom: {file: /dev/stdin}}}").exits(4, "while reading /dev/stdin")
 }
 
-func TestApplyKeepsACustomResourcesOtherOwners(t *testing.T) {
+func TestCustomResourceKeepsItsOtherOwners(t *testing.T) {
 	e := newEnv(t)
 	parent := e.post("configmaps", configMap("name: parent", "")).Get("metadata.uid").Str
 	e.post("widgets", widget("name: w, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: parent, uid: "+parent+", controller: true}]"))
@@ -156,4 +157,6 @@ func TestApplyKeepsACustomResourcesOtherOwners(t *testing.T) {
 		inPod.act("apply", widget("name: w"), "--set-owner-reference").exits(0).did(step.OutcomeUnchanged)
 		e.equal("the owners", e.get("widgets", "w").Get("metadata.ownerReferences.#.name").Raw, `["parent","`+pod+`"]`)
 	}
+	e.idlePod("third").act("patch", widget("name: w"), "--set-owner-reference").exits(0)
+	e.equal("the owners after a patch", e.get("widgets", "w").Get("metadata.ownerReferences.#.name").Raw, `["parent","second","third"]`)
 }

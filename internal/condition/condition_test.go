@@ -83,6 +83,8 @@ func TestMistakesNameThePlaceAndTheFix(t *testing.T) {
 		`status.list[0].a == b`:                            "position 12: conditions use gjson paths, not JSONPath; write status.list.0.a",
 		`status.list[*].a`:                                 "write status.list.#.a",
 		`status.list.#.ready == true`:                      "position 1: this path gives a list",
+		`a.#(b!="c@d|e")#.f != g`:                          "this path gives a list",
+		`a.#[b=="c"]#.d == e`:                              "this path gives a list",
 		`a.#(b=="c")#.d > 1`:                               "this path gives a list",
 		`status.list.[0]`:                                  "write status.list.0",
 		`status.conditions[?(@.type=='Ready')].status = x`: `write status.conditions.#(type=="Ready").status`,

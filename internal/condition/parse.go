@@ -176,7 +176,7 @@ func (p *parser) term(depth int) (node, error) {
 		return nil, err
 	}
 	comparison, err := p.test()
-	if err == nil && comparison.missesLists() && givesList(path) {
+	if err == nil && strings.Contains(path, "#") && comparison.missesLists() && givesList(path) {
 		return nil, p.errorAt(start, `this path gives a list, which never equals one value; to find an entry, write list.#(field==value), `+
 			`and for all entries, 'jq: all(.list[]; .field == value)'`)
 	}

@@ -105,6 +105,7 @@ func fromJSONPath(path string) string {
 
 // givesList reports a path that takes a field of every entry, or every match of a query, and does no more with them.
 func givesList(path string) bool {
+	path = regexp.MustCompile(`"(\\.|[^"\\])*"|\\.`).ReplaceAllString(path, "x")
 	last := "." + path[strings.LastIndexByte(path, '|')+1:]
-	return !strings.Contains(last, "@") && (strings.Contains(last, ".#.") || strings.Contains(last, ")#"))
+	return !strings.Contains(last, ".@") && (strings.Contains(last, ".#.") || strings.Contains(last, ")#") || strings.Contains(last, "]#"))
 }

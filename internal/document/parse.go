@@ -85,14 +85,13 @@ type position struct{ line, column int }
 // loneBangs finds each ! between spaces. The parser drops that tag without a trace, and `! a` then reads as `a`.
 func loneBangs(data []byte) map[position]bool {
 	bangs, line := map[position]bool{}, 0
-	if !bytes.Contains(data, []byte("! ")) {
-		return nil
-	}
 	for text := range bytes.Lines(data) {
-		line++
+		if line++; !bytes.Contains(text, []byte("!")) {
+			continue
+		}
 		for column, last := 1, ' '; len(text) > 0; column++ {
 			r, size := utf8.DecodeRune(text)
-			if bytes.HasPrefix(text, []byte("! ")) && strings.ContainsRune(" \t[,", last) {
+			if r == '!' && len(bytes.TrimSpace(text[1:min(2, len(text))])) == 0 && strings.ContainsRune(" \t[,", last) {
 				bangs[position{line, column}] = true
 			}
 			text, last = text[size:], r

@@ -27,24 +27,28 @@ const (
 // ErrTooLarge reports input of more than MaxBytes.
 var ErrTooLarge = fmt.Errorf("larger than the limit of %d MiB", MaxBytes>>20)
 
-// ReadFile reads path, or stdin if path is "-", and stops at the size limit. A pipe can stay silent for ever, so
-// the read of one is abandoned when ctx ends.
+// ReadFile reads path, or stdin if path is "-", and stops at the size limit.
 func ReadFile(ctx context.Context, path string, stdin io.Reader) ([]byte, error) {
+	return Bounded(ctx, path, func() ([]byte, error) { return readFile(path, stdin) })
+}
+
+// Bounded calls read, which reads path. A pipe can stay silent for ever, so the read of one is abandoned when ctx ends.
+func Bounded[T any](ctx context.Context, path string, read func() (T, error)) (none T, err error) {
 	if info, err := os.Stat(path); path != "-" && (err != nil || info.Mode().IsRegular()) {
-		return readFile(path, nil)
+		return read()
 	}
-	var data []byte
+	var value T
 	failed := make(chan error, 1)
 	go func() {
 		var err error
-		data, err = readFile(path, stdin)
+		value, err = read()
 		failed <- err
 	}()
 	select {
 	case err := <-failed:
-		return data, err
+		return value, err
 	case <-ctx.Done():
-		return nil, &Unread{Path: path}
+		return none, &Unread{Path: path}
 	}
 }
 

@@ -26,8 +26,8 @@ const (
 // Aim is what one Job works on. It is empty for a step with neither service nor forEachPod.
 type Aim struct {
 	Pod, Host string
-	// Started marks a pod for which an earlier run of the step started a Job, and Earlier one of those that matches no more.
-	Started, Earlier bool
+	// Earlier marks a pod that matches no more, for which an earlier run of the step started a Job.
+	Earlier bool
 }
 
 // Selector chooses the pods of the step with this identity.

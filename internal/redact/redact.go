@@ -5,11 +5,9 @@
 package redact
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -21,16 +19,15 @@ import (
 // shortest keeps values such as "1" from garbling every message.
 const shortest = 4
 
-const hidden, cutMark = "[redacted]", "..."
+const cutMark = "..."
 
 // Log writes one step's messages. It is safe for concurrent use.
 type Log struct {
 	to logrus.FieldLogger
 
-	mu       sync.Mutex
-	values   map[string]bool
-	replacer *strings.Replacer // nil when values has changed
-	said     map[string]bool
+	mu     sync.Mutex
+	values map[string]bool
+	said   map[string]bool
 }
 
 // NewLog returns a Log that writes to the logger, or nowhere if that is nil.
@@ -67,7 +64,7 @@ func (l *Log) learn(value string) {
 		// Logs arrive line by line, so a value of several lines never shows whole.
 		for _, part := range append(strings.Split(form, "\n"), form, string(escaped[1:len(escaped)-1])) {
 			if part = strings.TrimSpace(part); len(part) >= shortest && !l.values[part] {
-				l.values[strings.Clone(part)], l.replacer = true, nil
+				l.values[strings.Clone(part)] = true
 			}
 		}
 	}
@@ -80,35 +77,47 @@ func (l *Log) Clean(text string) string {
 	if len(l.values) == 0 {
 		return text
 	}
-	if l.replacer == nil {
-		var pairs []string
-		longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
-		for _, value := range slices.SortedFunc(maps.Keys(l.values), longestFirst) {
-			pairs = append(pairs, value, hidden)
+	// Every value is sought in the text as it came, because values overlap: a URL holds the user's name.
+	secret := make([]bool, len(text))
+	// In a row of dots, only the ends can be cuts.
+	cuts := slices.DeleteFunc(indexes(text, cutMark), func(at int) bool {
+		return strings.HasSuffix(text[:at], cutMark) && strings.HasPrefix(text[at+len(cutMark):], cutMark)
+	})
+	for value := range l.values {
+		for _, at := range indexes(text, value) {
+			mark(secret[at : at+len(value)])
 		}
-		l.replacer = strings.NewReplacer(pairs...)
+		for _, at := range cuts {
+			before, after := strings.TrimSuffix(text[:at], " "), strings.TrimPrefix(text[at+len(cutMark):], " ")
+			mark(secret[len(before)-overlap(before, value) : len(before)])
+			mark(secret[len(text)-len(after):][:overlap(value, after)])
+		}
 	}
-	pieces := strings.Split(l.replacer.Replace(text), cutMark)
-	for i := 1; i < len(pieces); i++ {
-		pieces[i-1], pieces[i] = l.cleanCut(pieces[i-1], pieces[i])
+	var clean strings.Builder
+	for i := range len(text) {
+		if !secret[i] {
+			clean.WriteByte(text[i])
+		} else if i == 0 || !secret[i-1] {
+			clean.WriteString("[redacted]")
+		}
 	}
-	return strings.Join(pieces, cutMark)
+	return clean.String()
 }
 
-// cleanCut removes the start of a value from before a cut, and the end of one from after it.
-func (l *Log) cleanCut(before, after string) (string, string) {
-	left, right := strings.TrimSuffix(before, " "), strings.TrimPrefix(after, " ")
-	var start, end int
-	for value := range l.values {
-		start, end = max(start, overlap(left, value)), max(end, overlap(value, right))
+func mark(bytes []bool) {
+	for i := range bytes {
+		bytes[i] = true
 	}
-	if start > 0 {
-		before = left[:len(left)-start] + hidden
+}
+
+func indexes(text, part string) (all []int) {
+	for from := 0; ; from = all[len(all)-1] + len(part) {
+		at := strings.Index(text[from:], part)
+		if at < 0 {
+			return all
+		}
+		all = append(all, from+at)
 	}
-	if end > 0 {
-		after = hidden + right[end:]
-	}
-	return before, after
 }
 
 // overlap is the length of the longest end of a that starts b, or 0 if that is too short to count.

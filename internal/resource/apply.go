@@ -64,7 +64,7 @@ func (c *Client) apply(ctx context.Context, a *Action, t Target) (Object, error)
 func (c *Client) merge(ctx context.Context, a *Action, t Target, live Object) (Object, error) {
 	original, modified, current := []byte(live.Annotation(lastAppliedKey)), encode(t.doc.Object), []byte(live.JSON)
 	if a.AddsOwner {
-		modified = encode(withOtherOwners(t.doc, live).Object)
+		modified = encode(withOtherOwners(t.doc, live, string(original)).Object)
 	}
 	r := a.write("patch", t.Ref, nil)
 	r.contentType = mergePatchType
@@ -97,10 +97,10 @@ func (c *Client) merge(ctx context.Context, a *Action, t Target, live Object) (O
 }
 
 // withOtherOwners adds the owners that no manifest gave the object. A custom resource's patch replaces the list whole.
-func withOtherOwners(doc *unstructured.Unstructured, live Object) *unstructured.Unstructured {
+func withOtherOwners(doc *unstructured.Unstructured, live Object, lastApplied string) *unstructured.Unstructured {
 	const path = "metadata.ownerReferences"
 	ours := gjson.GetBytes(encode(doc.Object), path)
-	applied := append(texts(ours.Get("#.uid")), texts(gjson.Get(live.Annotation(lastAppliedKey), path+".#.uid"))...)
+	applied := append(texts(ours.Get("#.uid")), texts(gjson.Get(lastApplied, path+".#.uid"))...)
 	var owners []any
 	for _, owner := range live.Get(path).Array() {
 		if !slices.Contains(applied, owner.Get("uid").Str) {

@@ -120,6 +120,13 @@ func firstList(value any, path string) (first string) {
 }
 
 func (c *Client) patch(ctx context.Context, a *Action, t Target) (Object, error) {
+	if a.AddsOwner {
+		live, err := c.Read(ctx, t.Ref)
+		if err != nil {
+			return Object{}, err
+		}
+		t.doc = withOtherOwners(t.doc, live, "")
+	}
 	r := a.write("patch", t.Ref, encode(a.patchFor(t)))
 	switch a.Strategy {
 	case step.JSONPatch:

@@ -108,7 +108,7 @@ func amounts(list string) map[string]quantity.Quantity {
 	return all
 }
 
-// quotaUse is at most what the object uses of one entry of a quota.
+// quotaUse is what the object uses of one entry of a quota, or 0 for an entry that is not known here.
 func quotaUse(o Object, name string) (sum quantity.Quantity) {
 	class, entry, byClass := strings.Cut(name, ".storageclass.storage.k8s.io/")
 	if byClass {
@@ -127,11 +127,36 @@ func quotaUse(o Object, name string) (sum quantity.Quantity) {
 		if side != "requests" && side != "limits" {
 			side, what = "requests", name
 		}
-		path := "resources." + side + "." + gjson.Escape(what)
-		for _, text := range texts(o.Get("spec.[" + path + ",containers.#." + path + "].@flatten")) {
-			amount, _ := quantity.ParseQuantity(text) // the server has checked it
-			sum.Add(amount)
-		}
+		sum = asked(o.Get("spec"), side, gjson.Escape(what))
 	}
 	return sum
+}
+
+// asked is the request or the limit of a claim or a pod, as the scheduler and quotas count it.
+func asked(spec gjson.Result, side, what string) quantity.Quantity {
+	amount := func(text gjson.Result) quantity.Quantity {
+		parsed, _ := quantity.ParseQuantity(text.Str) // a missing one is zero
+		return parsed
+	}
+	path := "resources." + side + "." + what
+	var running, peak quantity.Quantity
+	for _, container := range spec.Get("initContainers").Array() {
+		with := amount(container.Get(path))
+		if with.Add(running); container.Get("restartPolicy").Str == "Always" {
+			running = with
+		} else if with.Cmp(peak) > 0 {
+			peak = with
+		}
+	}
+	for _, container := range spec.Get("containers").Array() {
+		running.Add(amount(container.Get(path)))
+	}
+	if running.Cmp(peak) > 0 {
+		peak = running
+	}
+	if whole := spec.Get(path); whole.Exists() {
+		peak = amount(whole)
+	}
+	peak.Add(amount(spec.Get("overhead." + what)))
+	return peak
 }
