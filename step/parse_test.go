@@ -36,7 +36,7 @@ func TestMistakesNameTheLineAndTheLikelyField(t *testing.T) {
 		get + "  successCondition: !\n    status.a":   "YAML reads a leading !",
 		get + "  successCondition: !\tstatus.a":       "YAML reads a leading !",
 		get + "  flags: [é, --success, ! status.a]":   "line 3: resource.flags[2]: YAML reads a leading !",
-		"inputs: {parameters: [{name: name, value: a}]}\n" + get + "  flags: [cm, '{{inputs.parameters.nmae}}']": `line 4: resource.flags[1]: the input "nmae" is not declared under inputs.parameters; did you mean "name"?`,
+		"inputs: {parameters: [{name: name, value: a}]}\n" + get + "  flags: [cm, '{{inputs.parameters.naame}}']": `line 4: resource.flags[1]: the input "naame" is not declared under inputs.parameters; did you mean "name"?`,
 		get + "  stepId: '{{inputs.parameters.run}}'":                                                            `line 3: resource.stepId: the input "run" is not declared`,
 		get + "  logs: true\n  poll: 1s\n timeout: 1s\nname: a":                                                  "line 5: did not find expected key; check the indentation",
 		get + "  successCondition: {.a} == b\nname: a":                                                           "line 3: did not find expected key",

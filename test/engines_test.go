@@ -66,8 +66,11 @@ var createsWidget = "resource: {action: create, " + manifestField(widget("name: 
 func TestArgoGivesTheManifestAsAnArtifact(t *testing.T) {
 	e := engineEnv(t, "argo")
 	e.grant("workflow", taskResults, argoWidgets)
-	workflow := e.finishedWorkflow(e.submit(dropInWorkflow(`resource: {action: create, manifestFrom: {artifact: {name: m}}},
-  inputs: {artifacts: [{name: m, path: /in/m.yaml, raw: {data: "`+widget("name: w")+`"}}]}`)), "Succeeded")
+	text := dropInWorkflow(`resource: {action: create, manifestFrom: {artifact: {name: m}}},
+  inputs: {artifacts: [{name: m, path: /tmp/m.yaml, raw: {data: "` + widget("name: w") + `"}}]}`)
+	// As docs/engines.md says for pods without an init container.
+	text = strings.Replace(text, `"}]}'`, `", "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}]}], "volumes": [{"name": "tmp", "emptyDir": {}}]}'`, 1)
+	workflow := e.finishedWorkflow(e.submit(text), "Succeeded")
 	e.equal("the output", node(workflow, "wf").Get("outputs.parameters.0.value").Str, e.only("widgets"))
 }
 
