@@ -36,7 +36,11 @@ func TestFailedJobOfSeveralPodsGivesTheFailedPodsOutput(t *testing.T) {
 func TestTerminationMessageQuotesNoSecretScript(t *testing.T) {
 	e := podEnv(t)
 	e.post("secrets", "{metadata: {name: s}, stringData: {k: canary-123}}")
-	p := e.jobOf("scripts: [{secretKeyRef: {name: s, key: k}}], timeout: 45s,", "backoffLimit: 9,",
-		`containers: [{name: main, image: "busybox:1.37", command: [sh], terminationMessagePolicy: FallbackToLogsOnError}]`).exits(4, "exited with code 127")
+	run := func(timeout string) *process {
+		return e.jobOf("stepId: x, scripts: [{secretKeyRef: {name: s, key: k}}], timeout: "+timeout+",", "backoffLimit: 9,",
+			`containers: [{name: main, image: "busybox:1.37", command: [sh], terminationMessagePolicy: FallbackToLogsOnError}]`)
+	}
+	run("1h").logs("1 failed").kill()
+	p := run("5s").exits(4, "exited with code 127")
 	e.lacks("the output", p.stdout.String()+p.stderr.String(), "canary", "::kubestep:")
 }
