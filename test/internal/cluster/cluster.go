@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"k8s.io/client-go/rest"
@@ -68,6 +69,18 @@ var ErrNotFound = errors.New("not found")
 // Open sends a request whose body is YAML or JSON, and returns the reply, which must be a success. A PATCH is a
 // merge patch.
 func (c *Cluster) Open(ctx context.Context, method, path, body string) (io.ReadCloser, error) {
+	for began := time.Now(); ; time.Sleep(200 * time.Millisecond) {
+		reply, err := c.try(ctx, method, path, body)
+		if !errors.Is(err, errBusy) || time.Since(began) > time.Minute {
+			return reply, err
+		}
+	}
+}
+
+// errBusy is the error for status 429, which a new CRD gives until its cache is filled.
+var errBusy = errors.New("too many requests")
+
+func (c *Cluster) try(ctx context.Context, method, path, body string) (io.ReadCloser, error) {
 	var json []byte
 	var err error
 	if body != "" {
@@ -91,8 +104,8 @@ func (c *Cluster) Open(ctx context.Context, method, path, body string) (io.ReadC
 		return response.Body, nil
 	}
 	defer response.Body.Close()
-	if response.StatusCode == http.StatusNotFound {
-		return nil, fmt.Errorf("%s %s: %w", method, path, ErrNotFound)
+	if known := map[int]error{http.StatusNotFound: ErrNotFound, http.StatusTooManyRequests: errBusy}[response.StatusCode]; known != nil {
+		return nil, fmt.Errorf("%s %s: %w", method, path, known)
 	}
 	refusal, _ := io.ReadAll(response.Body) // a cut refusal is still one
 	return nil, fmt.Errorf("%s %s: %s", method, path, refusal)
