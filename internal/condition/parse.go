@@ -19,7 +19,8 @@ const maxNesting = 50
 
 // Condition is a parsed success or failure condition. It is safe for concurrent use.
 type Condition struct {
-	root node
+	root      node
+	usesReady bool
 	// Warnings names what is legal but likely a mistake.
 	Warnings []string
 }
@@ -31,7 +32,10 @@ func ParseSuccess(text string) (*Condition, error) { return parse(text, false) }
 func ParseFailure(text string) (*Condition, error) { return parse(text, true) }
 
 // Ready is the condition ready().
-func Ready() *Condition { return &Condition{root: readyTerm{}} }
+func Ready() *Condition { return &Condition{root: readyTerm{}, usesReady: true} }
+
+// UsesReady reports whether ready() is one of c's terms. c may be nil.
+func (c *Condition) UsesReady() bool { return c != nil && c.usesReady }
 
 // KnowsEveryKind reports whether c is nil or just ready(), which alone suit objects of mixed kinds.
 func (c *Condition) KnowsEveryKind() bool { return c == nil || c.root == node(readyTerm{}) }
@@ -54,7 +58,7 @@ func parse(text string, failure bool) (*Condition, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Condition{root: root, Warnings: p.warnings}, nil
+	return &Condition{root: root, usesReady: len(p.readyAt) > 0, Warnings: p.warnings}, nil
 }
 
 type parser struct {

@@ -21,7 +21,7 @@ func (o *object) readiness() (State, string) {
 		return o.podReadiness()
 	case o.isDeleting() && !o.finished():
 		return Waiting, "an object that is being deleted"
-	case grouped && !isBuiltIn(group):
+	case grouped && !IsBuiltIn(group):
 		return o.customReadiness(group)
 	case o.is("v1", "Service") && o.get("spec.type").Str == "LoadBalancer" && o.inStatus("loadBalancer.ingress.#").Int() == 0:
 		return Waiting, "a LoadBalancer with no address"
@@ -36,9 +36,9 @@ func (o *object) readiness() (State, string) {
 	return o.builtInReadiness()
 }
 
-// isBuiltIn lists groups one by one, because CRDs use groups under k8s.io too. APIService is left out so that
+// IsBuiltIn lists groups one by one, because CRDs use groups under k8s.io too. APIService is left out so that
 // its Available condition decides.
-func isBuiltIn(group string) bool {
+func IsBuiltIn(group string) bool {
 	name, underK8s := strings.CutSuffix(group, ".k8s.io")
 	return !strings.Contains(group, ".") || underK8s && slices.Contains([]string{
 		"admissionregistration", "apiextensions", "certificates", "coordination", "discovery", "events",
