@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"syscall"
 	"time"
 
@@ -25,19 +24,19 @@ func newAwait() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			// As a container's first process, it would ignore SIGTERM without a handler.
 			ctx := untilSignal(func(received syscall.Signal) error { return exit(128 + int(received)) })
-			fmt.Fprintf(os.Stderr, "waiting for %s in %s\n", outputs.ResultName, args[0])
+			fmt.Fprintf(console.err, "waiting for %s in %s\n", outputs.ResultName, args[0])
 			for began := time.Now(); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 				result, err := outputs.Dir(args[0]).Recall(ctx)
 				switch {
 				case err == nil:
-					fmt.Printf("%s: %s\n", result.Phase, result.Message)
+					fmt.Fprintf(console.out, "%s: %s\n", result.Phase, result.Message)
 					_ = outputs.TerminationLog(terminationLog).Publish(ctx, result) // the message is in the log too
 					return exit(result.ExitCode)
 				case !errors.Is(err, fs.ErrNotExist):
-					fmt.Fprintln(os.Stderr, "error:", err)
+					fmt.Fprintln(console.err, "error:", err)
 					return exit(exitError)
 				case timeout > 0 && time.Since(began) > timeout:
-					fmt.Fprintf(os.Stderr, "error: no result came within %s\n", timeout)
+					fmt.Fprintf(console.err, "error: no result came within %s\n", timeout)
 					return exit(exitTimeout)
 				}
 			}

@@ -35,7 +35,7 @@ func newCheck() *cobra.Command {
 			case err != nil:
 			case object == "":
 				if err = checker.Check(s); err == nil && !output.isJSON() {
-					fmt.Println(result.Message)
+					fmt.Fprintln(console.out, result.Message)
 					return nil
 				}
 			default:

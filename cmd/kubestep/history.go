@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubestep/kubestep/internal/flags"
-	"github.com/kubestep/kubestep/internal/outputs"
 	"github.com/kubestep/kubestep/internal/redact"
 	"github.com/kubestep/kubestep/internal/resource"
 )
@@ -78,10 +76,10 @@ func readHistory(ctx context.Context, client *resource.Client, namespace, kind, 
 
 func printHistory(history resource.Revisions, output format) error {
 	if output.isJSON() {
-		fmt.Println(outputs.JSON(history, "  "))
+		printJSON(history)
 		return nil
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := tabwriter.NewWriter(console.out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ATTEMPT\tSTATUS\tSTARTED\tTOOK\tREASON")
 	for _, number := range history.Numbers() {
 		attempt, took := history[number], "-"

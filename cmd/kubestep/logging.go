@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
+	"k8s.io/klog/v2"
 
 	"github.com/kubestep/kubestep/executor"
 )
@@ -25,12 +27,16 @@ func (l *logging) addFlags(set *pflag.FlagSet) {
 func (l *logging) logger() (*logrus.Logger, *statusLine) {
 	logger := logrus.New()
 	logger.Level, _ = logrus.ParseLevel(l.level) // the flag allows only levels
+	logger.Out, logger.Formatter = console.err, plainFormatter{}
+	var libraries slog.Handler = slog.NewTextHandler(console.err, nil)
 	if l.logFormat == "json" {
-		logger.Formatter = &logrus.JSONFormatter{DisableHTMLEscape: true}
-		return logger, nil
+		logger.Formatter, libraries = &logrus.JSONFormatter{DisableHTMLEscape: true}, slog.NewJSONHandler(console.err, nil)
 	}
-	logger.Formatter = plainFormatter{}
-	if !isTerminal(os.Stderr) || os.Getenv("TERM") == "dumb" {
+	console.setFormatter(logger.Formatter)
+	// net/http and client-go would write to standard error directly.
+	slog.SetDefault(slog.New(libraries))
+	klog.SetSlogLogger(slog.Default())
+	if l.logFormat == "json" || !isTerminal(os.Stderr) || os.Getenv("TERM") == "dumb" {
 		return logger, nil
 	}
 	status := &statusLine{began: time.Now()}
@@ -68,8 +74,9 @@ const eraseLine = "\r\x1b[K"
 func (s *statusLine) Write(line []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	fmt.Fprint(os.Stderr, eraseLine, string(line))
-	s.draw()
+	if len(line) > 0 || !s.stopped {
+		fmt.Fprint(console.err, eraseLine, string(line), s.text())
+	}
 	return len(line), nil
 }
 
@@ -89,16 +96,16 @@ func (s *statusLine) update(progress executor.Progress) {
 	s.progress = &progress
 }
 
-func (s *statusLine) draw() {
+func (s *statusLine) text() string {
 	if s.progress == nil || s.stopped {
-		return
+		return ""
 	}
 	message, _, _ := strings.Cut(s.progress.Message, "\n")
 	line := []rune(fmt.Sprintf("[%s] %d/%d %s", time.Since(s.began).Truncate(time.Second), s.progress.Done, s.progress.Total, message))
 	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 1 {
 		line = line[:min(len(line), width-1)] // a line that wraps could not be erased
 	}
-	fmt.Fprint(os.Stderr, string(line))
+	return string(line)
 }
 
 func (s *statusLine) stop() {
@@ -108,5 +115,5 @@ func (s *statusLine) stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stopped = true
-	fmt.Fprint(os.Stderr, eraseLine)
+	fmt.Fprint(console.err, eraseLine)
 }

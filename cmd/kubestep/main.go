@@ -33,14 +33,22 @@ func main() {
 	if name == "argoexec" {
 		handOverToArgo(args)
 	}
-	command, err := newRoot(name, args...).ExecuteC()
+	os.Exit(console.finish(execute(name, args)))
+}
+
+func execute(name string, args []string) int {
+	root := newRoot(name, args...)
+	root.SetOut(console.out)
+	root.SetErr(console.err)
+	command, err := root.ExecuteC()
 	if code, reported := errors.AsType[exit](err); reported {
-		os.Exit(int(code))
+		return int(code)
 	}
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "error: %s\nSee `%s --help`.\n", err, command.CommandPath())
-		os.Exit(exitInvalid)
+		fmt.Fprintf(console.err, "error: %s\nSee `%s --help`.\n", err, command.CommandPath())
+		return exitInvalid
 	}
+	return 0
 }
 
 // newRoot builds only the command that args name, if they name one. The flags of all would cost each step a megabyte.

@@ -37,9 +37,10 @@ func newPlugin() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			token, err := os.ReadFile(tokenFile)
-			if plugin.Token = strings.TrimSpace(string(token)); err != nil {
+			if err != nil {
 				return fmt.Errorf("--token-file: %w", err)
 			}
+			plugin.Token = strings.TrimSpace(string(token))
 			if plugin.Token == "" || plugin.MaxRuns < 1 {
 				return errors.New("the plugin needs a --token-file that is not empty, and a --max-runs of at least 1")
 			}

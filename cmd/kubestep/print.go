@@ -36,32 +36,32 @@ func (f *format) print(result step.Result, audience outputs.Audience, logger *lo
 	switch cause, _, _ := strings.Cut(result.Message, "\n"); {
 	case result.Reason == step.ReasonInvalid:
 		logger.Error(result.Message)
-	case result.ExitCode != 0 && (f.isJSON() || !sameFile(os.Stdout, os.Stderr)):
+	case result.ExitCode != 0 && (f.isJSON() || !console.areOneFile()):
 		logger.Error(cause)
 	}
 	if f.isJSON() {
-		fmt.Println(outputs.JSON(result, "  "))
+		printJSON(result)
 		return
 	}
 	if result.Reason == step.ReasonInvalid {
 		return
 	}
-	fmt.Printf("%s: %s\n", result.Phase, result.Message)
+	fmt.Fprintf(console.out, "%s: %s\n", result.Phase, result.Message)
 	var names []string
 	for _, parameter := range result.Outputs.Parameters {
-		if names = append(names, parameter.Name); showValues {
-			fmt.Printf("%s = %s\n", parameter.Name, readable(parameter.Value))
+		names = append(names, parameter.Name)
+		if showValues {
+			fmt.Fprintf(console.out, "%s = %s\n", parameter.Name, readable(parameter.Value))
 		}
 	}
 	if !showValues && names != nil {
-		fmt.Printf("outputs: %s (values show on a terminal, or with -o json)\n", strings.Join(names, ", "))
+		fmt.Fprintf(console.out, "outputs: %s (values show on a terminal, or with -o json)\n", strings.Join(names, ", "))
 	}
 }
 
-func sameFile(a, b *os.File) bool {
-	infoA, errA := a.Stat()
-	infoB, errB := b.Stat()
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+func printJSON(value any) {
+	console.outIsJSON = true
+	fmt.Fprintln(console.out, outputs.JSON(value, "  "))
 }
 
 // readable keeps a value from sending commands to the terminal.

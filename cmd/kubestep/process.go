@@ -93,6 +93,7 @@ func (p *process) run(build stepBuilder, args []string) error {
 	if p.stepFlags.IsDryRun() { // the executor cannot learn this from an invalid step
 		config.OutputsDir, config.ResultFile, config.TerminationLog, config.Sinks = "", "", "", nil
 	}
+	console.terminationLog = config.TerminationLog
 	config.OnPublished = func(result step.Result) {
 		status.stop()
 		p.format.print(result, audience, logger)
@@ -100,7 +101,8 @@ func (p *process) run(build stepBuilder, args []string) error {
 			if err := p.answerAwait(ctx, result); err != nil {
 				logger.Warnf("`kubestep await` will not get this result: %s", err)
 				// Having made nothing, it is safe to exit, and a sidecar that keeps failing shows in the pod's status.
-				if p.hold = result.Reason != step.ReasonInvalid; !p.hold {
+				if result.Reason == step.ReasonInvalid {
+					p.hold = false
 					return
 				}
 			}
@@ -153,6 +155,7 @@ func untilSignal(cause func(syscall.Signal) error) context.Context {
 				os.Exit(128 + int(syscall.SIGINT))
 			}
 			if received != syscall.SIGPIPE {
+				console.hurry()
 				cancel(cause(received.(syscall.Signal)))
 			}
 		}

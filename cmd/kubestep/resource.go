@@ -22,7 +22,7 @@ func newResource() *cobra.Command {
 		connection flags.Connection
 	)
 	fail := func(_ *cobra.Command, err error) error {
-		fmt.Fprintln(os.Stderr, "error:", err)
+		fmt.Fprintln(console.err, "error:", err)
 		return exit(argo.FailureCode)
 	}
 	command := &cobra.Command{
@@ -71,7 +71,8 @@ func handOverToArgo(args []string) {
 		// `argoexec init` copies the argoexec that PATH finds, to run every other container with it.
 		env := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "PATH=") })
 		env = append(env, "PATH="+strings.Join(append([]string{folder}, folders...), string(filepath.ListSeparator)))
-		fmt.Fprintln(os.Stderr, "error: could not run", path+":", syscall.Exec(path, append([]string{"argoexec"}, args...), env))
-		os.Exit(argo.FailureCode)
+		failure := syscall.Exec(path, append([]string{"argoexec"}, args...), env)
+		fmt.Fprintln(console.err, "error: could not run", path+":", failure)
+		os.Exit(console.finish(argo.FailureCode))
 	}
 }
