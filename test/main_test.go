@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/kubestep/kubestep/internal/oci"
+	"github.com/kubestep/kubestep/hack/oci"
 	"github.com/kubestep/kubestep/test/internal/cluster"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/kubestep/kubestep/internal/oci"
+	"github.com/kubestep/kubestep/hack/oci"
 )
 
 const postgresImage = "localhost/postgres:test"

@@ -9,7 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/kubestep/kubestep/internal/oci"
+	"github.com/kubestep/kubestep/hack/oci"
 )
 
 func main() {

@@ -84,7 +84,8 @@ func Write(file, name string, images ...Image) error {
 		}
 		var packed bytes.Buffer
 		packer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // the level is valid
-		if _, err = packer.Write(layer); errors.Join(err, packer.Close()) != nil {
+		_, err = packer.Write(layer)
+		if err := errors.Join(err, packer.Close()); err != nil {
 			return err
 		}
 		blob := files.add("layer.v1.tar+gzip", packed.Bytes())
@@ -131,7 +132,8 @@ func (i Image) layer() ([]byte, error) {
 	for _, file := range i.Files {
 		name, parent := strings.TrimPrefix(file.Path, "/"), ""
 		for part := range strings.SplitSeq(path.Dir(name), "/") {
-			if parent += part + "/"; !made[parent] && part != "." {
+			parent += part + "/"
+			if !made[parent] && part != "." {
 				made[parent] = true
 				if err := put(archive, &tar.Header{Name: parent, Mode: 0o755, Typeflag: tar.TypeDir}, nil); err != nil {
 					return nil, err
