@@ -8,7 +8,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -26,22 +25,27 @@ type Log struct {
 	to logrus.FieldLogger
 
 	mu     sync.Mutex
-	values map[string]bool
+	values *valueSet // nil until there is one
 	said   map[string]bool
 }
 
 // NewLog returns a Log that writes to the logger, or nowhere if that is nil.
 func NewLog(to logrus.FieldLogger) *Log {
-	return &Log{to: to, values: map[string]bool{}, said: map[string]bool{}}
+	return &Log{to: to, said: map[string]bool{}}
 }
 
-// LearnSecret remembers the values of a Secret, or of a patch for one, in JSON.
+// LearnSecret remembers the values of a Secret, or of a patch for one, in JSON. A key with no value counts as one,
+// because that is how YAML reads the slip {password:hunter2}.
 func (l *Log) LearnSecret(secret string) {
-	var walk func(_, value gjson.Result) bool
-	walk = func(_, value gjson.Result) bool {
-		if value.Type == gjson.JSON {
+	var walk func(key, value gjson.Result) bool
+	walk = func(key, value gjson.Result) bool {
+		switch value.Type {
+		case gjson.JSON:
 			value.ForEach(walk)
-		} else {
+		case gjson.Null:
+			l.learn(key.Str)
+			l.learn(key.Str[strings.IndexAny(key.Str, ":=")+1:])
+		default:
 			l.learn(value.String())
 		}
 		return true
@@ -50,21 +54,24 @@ func (l *Log) LearnSecret(secret string) {
 }
 
 func (l *Log) learn(value string) {
-	forms := []string{value, base64.StdEncoding.EncodeToString([]byte(value))}
 	if len(value) < shortest {
 		return
 	}
+	forms := []string{value, base64.StdEncoding.EncodeToString([]byte(value))}
 	if decoded, err := base64.StdEncoding.DecodeString(value); err == nil {
 		forms = append(forms, string(decoded))
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.values == nil {
+		l.values = &valueSet{known: map[string]bool{}}
+	}
 	for _, form := range forms {
 		escaped, _ := json.Marshal(form) // a string always encodes
 		// Logs arrive line by line, so a value of several lines never shows whole.
 		for _, part := range append(strings.Split(form, "\n"), form, string(escaped[1:len(escaped)-1])) {
-			if part = strings.TrimSpace(part); len(part) >= shortest && !l.values[part] {
-				l.values[strings.Clone(part)] = true
+			if part = strings.TrimSpace(part); len(part) >= shortest {
+				l.values.add(part)
 			}
 		}
 	}
@@ -74,24 +81,12 @@ func (l *Log) learn(value string) {
 func (l *Log) Clean(text string) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.values) == 0 {
+	if l.values == nil {
 		return text
 	}
-	// Every value is sought in the text as it came, because values overlap: a URL holds the user's name.
-	secret := make([]bool, len(text))
-	// In a row of dots, only the ends can be cuts.
-	cuts := slices.DeleteFunc(indexes(text, cutMark), func(at int) bool {
-		return strings.HasSuffix(text[:at], cutMark) && strings.HasPrefix(text[at+len(cutMark):], cutMark)
-	})
-	for value := range l.values {
-		for _, at := range indexes(text, value) {
-			mark(secret[at : at+len(value)])
-		}
-		for _, at := range cuts {
-			before, after := strings.TrimSuffix(text[:at], " "), strings.TrimPrefix(text[at+len(cutMark):], " ")
-			mark(secret[len(before)-overlap(before, value) : len(before)])
-			mark(secret[len(text)-len(after):][:overlap(value, after)])
-		}
+	secret := l.values.find(text)
+	if secret == nil {
+		return text
 	}
 	var clean strings.Builder
 	for i := range len(text) {
@@ -104,33 +99,6 @@ func (l *Log) Clean(text string) string {
 	return clean.String()
 }
 
-func mark(bytes []bool) {
-	for i := range bytes {
-		bytes[i] = true
-	}
-}
-
-func indexes(text, part string) (all []int) {
-	for from := 0; ; from = all[len(all)-1] + len(part) {
-		at := strings.Index(text[from:], part)
-		if at < 0 {
-			return all
-		}
-		all = append(all, from+at)
-	}
-}
-
-// overlap is the length of the longest end of a that starts b, or 0 if that is too short to count.
-func overlap(a, b string) int {
-	const widest = 4096 // more than any cut for a message keeps
-	for n := min(len(a), len(b), widest); n >= shortest; n-- {
-		if a[len(a)-n:] == b[:n] {
-			return n
-		}
-	}
-	return 0
-}
-
 // Shorten cuts text that has yet to pass Clean, which knows the mark and removes a value that the cut has split.
 func Shorten(text string, most int) string {
 	if len(text) <= most {
@@ -139,16 +107,26 @@ func Shorten(text string, most int) string {
 	return strings.ToValidUTF8(text[:most], "") + cutMark
 }
 
-// Debugf logs detail.
+func (l *Log) shows(level logrus.Level) bool {
+	switch to := l.to.(type) {
+	case *logrus.Logger:
+		return to.IsLevelEnabled(level)
+	case *logrus.Entry:
+		return to.Logger.IsLevelEnabled(level)
+	}
+	return l.to != nil
+}
+
+// Debugf logs detail. Its arguments are not formatted unless the logger shows that level.
 func (l *Log) Debugf(format string, args ...any) {
-	if l.to != nil {
+	if l.shows(logrus.DebugLevel) {
 		l.to.Debug(l.Clean(fmt.Sprintf(format, args...)))
 	}
 }
 
 // Infof logs progress.
 func (l *Log) Infof(format string, args ...any) {
-	if l.to != nil {
+	if l.shows(logrus.InfoLevel) {
 		l.to.Info(l.Clean(fmt.Sprintf(format, args...)))
 	}
 }
