@@ -152,12 +152,10 @@ func (d *decoder) scalar(node *yaml.Node, into reflect.Value, path string) error
 			err = fmt.Errorf("%q is not true or false", text)
 		}
 	default:
-		if !into.CanInt() {
-			into.SetString(text)
-		} else if number, bad := strconv.ParseInt(text, 10, into.Type().Bits()); bad == nil {
-			into.SetInt(number)
+		if into.CanInt() {
+			err = setInt(into, text)
 		} else {
-			err = fmt.Errorf("%q is not a whole number", text)
+			into.SetString(text)
 		}
 	}
 	if err != nil {
@@ -166,13 +164,27 @@ func (d *decoder) scalar(node *yaml.Node, into reflect.Value, path string) error
 	return nil
 }
 
+func setInt(into reflect.Value, text string) error {
+	number, err := strconv.ParseInt(text, 10, 64)
+	isWhole := err == nil
+	if decimal, err := strconv.ParseFloat(text, 64); !isWhole && err == nil {
+		number, isWhole = document.WholeNumber(decimal)
+	}
+	if !isWhole || into.OverflowInt(number) {
+		return fmt.Errorf("%q is not a whole number", text)
+	}
+	into.SetInt(number)
+	return nil
+}
+
 // text returns a scalar with its placeholders filled in.
 func (d *decoder) text(node *yaml.Node, path string) (string, error) {
 	if err := d.checkText(node, path); err != nil {
 		return "", err
 	}
-	text, err := d.inputs.Replace(node.Value, speller(path, node.Value))
-	if d.filled += len(text); err == nil && d.filled > 2*document.MaxBytes {
+	text, err := d.inputs.Replace(node.Value, escaperFor(path, node.Value))
+	d.filled += len(text)
+	if err == nil && d.filled > 2*document.MaxBytes {
 		err = document.ErrTooLarge
 	}
 	if err != nil {

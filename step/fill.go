@@ -12,26 +12,27 @@ import (
 	"github.com/kubestep/kubestep/internal/document"
 )
 
-type spell = func(use document.Use, value string) (string, error)
+// escaper returns the text that takes the place of one placeholder.
+type escaper = func(use document.Use, value string) (string, error)
 
-// speller says how an input's value is written into the field at path, so that it stays one value there.
-func speller(path, text string) spell {
+// escaperFor says how an input's value is written into the field at path, so that it stays one value there.
+func escaperFor(path, text string) escaper {
 	switch {
 	case strings.HasSuffix(path, ".jqFilter"):
-		return jqSpeller(text)
+		return jqEscaper(text)
 	case strings.HasSuffix(path, ".jsonPath"):
-		return jsonPathSpeller(text)
+		return jsonPathEscaper(text)
 	case strings.HasSuffix(path, "Condition") && strings.HasPrefix(strings.TrimSpace(text), "jq:"):
-		return jqSpeller(text)
+		return jqEscaper(text)
 	case strings.HasSuffix(path, "Condition"):
-		return conditionSpeller(text)
+		return conditionEscaper(text)
 	case strings.HasSuffix(path, ".forEachPod"):
-		return selectorSpeller(text)
+		return selectorEscaper(text)
 	}
 	return func(_ document.Use, value string) (string, error) { return value, nil }
 }
 
-func conditionSpeller(text string) spell {
+func conditionEscaper(text string) escaper {
 	return func(use document.Use, value string) (string, error) {
 		switch quote := openQuote(text[:use.Start], `"'`); {
 		case quote != 0:
@@ -47,7 +48,7 @@ func conditionSpeller(text string) spell {
 	}
 }
 
-func jqSpeller(text string) spell {
+func jqEscaper(text string) escaper {
 	return func(use document.Use, value string) (string, error) {
 		quoted := jsonString(value)
 		switch {
@@ -60,7 +61,7 @@ func jqSpeller(text string) spell {
 	}
 }
 
-func jsonPathSpeller(text string) spell {
+func jsonPathEscaper(text string) escaper {
 	return func(use document.Use, value string) (string, error) {
 		if isWord(value) || openQuote(text[:use.Start], `"'`) != 0 && !strings.ContainsAny(value, `"'\(){}`) {
 			return value, nil
@@ -69,7 +70,7 @@ func jsonPathSpeller(text string) spell {
 	}
 }
 
-func selectorSpeller(text string) spell {
+func selectorEscaper(text string) escaper {
 	return func(use document.Use, value string) (string, error) {
 		if whole := use.End-use.Start == len(text); isWord(value) || whole && value != "" {
 			return value, nil
@@ -104,7 +105,8 @@ func openQuote(text, quotes string) byte {
 		}
 		switch c := text[i]; {
 		case c == '\\':
-			if i++; top != '(' && quotes == `"` && strings.HasPrefix(text[i:], "(") {
+			i++
+			if top != '(' && quotes == `"` && strings.HasPrefix(text[i:], "(") {
 				open = append(open, '(')
 			}
 		case top == '(' && (c == '(' && len(open) > 0 || strings.IndexByte(quotes, c) >= 0):
@@ -149,7 +151,7 @@ func (d *decoder) flags(node *yaml.Node, into *[]string, path string) error {
 		default:
 			value = item.Value
 		}
-		filled, err := d.inputs.Replace(value, flagSpeller(name, value))
+		filled, err := d.inputs.Replace(value, escaperForFlag(name, value))
 		if err != nil {
 			return errorAt(item, itemPath, "%w", err)
 		}
@@ -161,25 +163,25 @@ func (d *decoder) flags(node *yaml.Node, into *[]string, path string) error {
 	return nil
 }
 
-// flagSpeller gives a flag's value the protection that the matching field has.
-func flagSpeller(flag, text string) spell {
+// escaperForFlag gives a flag's value the protection that the matching field has.
+func escaperForFlag(flag, text string) escaper {
 	switch flag {
 	case "--success", "--failure":
-		return speller("Condition", text)
+		return escaperFor("Condition", text)
 	case "-l", "--selector", "--field-selector", "--for-each-pod":
-		return selectorSpeller(text)
+		return selectorEscaper(text)
 	case "-p", "--patch":
-		return patchSpeller(text)
+		return patchEscaper(text)
 	case "--output-param":
 		if strings.Contains(text, "=jq:") {
-			return jqSpeller(text)
+			return jqEscaper(text)
 		}
-		return jsonPathSpeller(text)
+		return jsonPathEscaper(text)
 	}
-	return speller("", text)
+	return escaperFor("", text)
 }
 
-func patchSpeller(text string) spell {
+func patchEscaper(text string) escaper {
 	return func(use document.Use, value string) (string, error) {
 		switch quote := openQuote(text[:use.Start], `"'`); {
 		case use.End-use.Start == len(text):
@@ -187,7 +189,7 @@ func patchSpeller(text string) spell {
 		case quote == '\'':
 			return strings.ReplaceAll(value, "'", "''"), nil
 		case quote != 0 || isWholeScalar(text, use):
-			return jqSpeller(text)(use, value)
+			return jqEscaper(text)(use, value)
 		case isWord(value):
 			return value, nil
 		}

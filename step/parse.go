@@ -17,7 +17,12 @@ import (
 
 // Load reads a step file, as Parse does. Local paths in it are taken relative to the file.
 func Load(path string, inputs map[string]string) (Step, error) {
-	data, err := document.ReadFile(context.Background(), path, nil)
+	return LoadContext(context.Background(), path, inputs)
+}
+
+// LoadContext is Load for a path that may be a pipe, which it stops reading when ctx ends.
+func LoadContext(ctx context.Context, path string, inputs map[string]string) (Step, error) {
+	data, err := document.ReadFile(ctx, path, nil)
 	if err != nil {
 		return Step{}, err
 	}

@@ -60,7 +60,7 @@ func (s *stepSource) load(ctx context.Context, args, entries []string) (loaded s
 			loaded, err = step.Parse(data, inputs)
 		}
 	default:
-		loaded, err = document.Bounded(ctx, args[0], func() (step.Step, error) { return step.Load(args[0], inputs) })
+		loaded, err = step.LoadContext(ctx, args[0], inputs)
 	}
 	if err == nil {
 		_, err = flags.Resolve(loaded)

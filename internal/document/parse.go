@@ -27,6 +27,9 @@ func Parse(data []byte, lineOffset int) ([]*yaml.Node, error) {
 	}
 	next := jsonStream(data)
 	if !isJSONStream(data) {
+		if at := jsonComment(data); at >= 0 {
+			return nil, fmt.Errorf("line %d: JSON has no comments; remove this one, or write it as YAML does, after a #", lineOf(data, at)+lineOffset)
+		}
 		next = yamlStream(data)
 	}
 	var roots []*yaml.Node
@@ -67,14 +70,14 @@ func yamlStream(data []byte) func() (*yaml.Node, error) {
 	if bytes.Contains(data, []byte("{{")) {
 		data = []byte(hide(string(data)))
 	}
-	decoder, bangs := yaml.NewDecoder(bytes.NewReader(data)), loneBangs(data)
+	decoder, bareTags := yaml.NewDecoder(bytes.NewReader(data)), findBareTags(data)
 	return func() (*yaml.Node, error) {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); err != nil {
 			return nil, err
 		}
-		if len(bangs) > 0 {
-			restoreTags(&doc, bangs)
+		if len(bareTags) > 0 {
+			restoreTags(&doc, bareTags)
 		}
 		return doc.Content[0], nil
 	}
@@ -82,30 +85,31 @@ func yamlStream(data []byte) func() (*yaml.Node, error) {
 
 type position struct{ line, column int }
 
-// loneBangs finds each ! between spaces. The parser drops that tag without a trace, and `! a` then reads as `a`.
-func loneBangs(data []byte) map[position]bool {
-	bangs, line := map[position]bool{}, 0
+// findBareTags finds each ! between spaces. The parser drops that tag without a trace, and `! a` then reads as `a`.
+func findBareTags(data []byte) map[position]bool {
+	bareTags, line := map[position]bool{}, 0
 	for text := range bytes.Lines(data) {
-		if line++; !bytes.Contains(text, []byte("!")) {
+		line++
+		if !bytes.Contains(text, []byte("!")) {
 			continue
 		}
 		for column, last := 1, ' '; len(text) > 0; column++ {
 			r, size := utf8.DecodeRune(text)
 			if r == '!' && len(bytes.TrimSpace(text[1:min(2, len(text))])) == 0 && strings.ContainsRune(" \t[,", last) {
-				bangs[position{line, column}] = true
+				bareTags[position{line, column}] = true
 			}
 			text, last = text[size:], r
 		}
 	}
-	return bangs
+	return bareTags
 }
 
-func restoreTags(node *yaml.Node, bangs map[position]bool) {
-	if node.Kind == yaml.ScalarNode && bangs[position{node.Line, node.Column}] {
+func restoreTags(node *yaml.Node, bareTags map[position]bool) {
+	if node.Kind == yaml.ScalarNode && bareTags[position{node.Line, node.Column}] {
 		node.Tag, node.Style = "!", node.Style|yaml.TaggedStyle
 	}
 	for _, child := range node.Content {
-		restoreTags(child, bangs)
+		restoreTags(child, bareTags)
 	}
 }
 

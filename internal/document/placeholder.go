@@ -56,8 +56,8 @@ func Uses(text string) []Use {
 	return uses
 }
 
-// Replace puts spell's text in the place of each declared placeholder. Values are not searched again.
-func (in Inputs) Replace(text string, spell func(use Use, value string) (string, error)) (string, error) {
+// Replace puts escape's text in the place of each declared placeholder. Values are not searched again.
+func (in Inputs) Replace(text string, escape func(use Use, value string) (string, error)) (string, error) {
 	if len(in) == 0 {
 		return text, nil
 	}
@@ -68,15 +68,15 @@ func (in Inputs) Replace(text string, spell func(use Use, value string) (string,
 		if !declared {
 			continue
 		}
-		spelled, err := spell(use, value)
+		escaped, err := escape(use, value)
 		if err != nil {
 			return "", err
 		}
-		if out.Len()+len(spelled) > MaxBytes {
+		if out.Len()+len(escaped) > MaxBytes {
 			return "", ErrTooLarge
 		}
 		out.WriteString(text[done:use.Start])
-		out.WriteString(spelled)
+		out.WriteString(escaped)
 		done = use.End
 	}
 	return out.String() + text[done:], nil

@@ -12,6 +12,8 @@ import (
 	"os"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/kubestep/kubestep/internal/async"
 )
 
 // The limits are far above what the API server stores, so they stop only accidents and attacks.
@@ -27,29 +29,17 @@ const (
 // ErrTooLarge reports input of more than MaxBytes.
 var ErrTooLarge = fmt.Errorf("larger than the limit of %d MiB", MaxBytes>>20)
 
-// ReadFile reads path, or stdin if path is "-", and stops at the size limit.
+// ReadFile reads path, or stdin if path is "-", and stops at the size limit. A pipe can stay silent for ever, so the
+// read of one is abandoned when ctx ends.
 func ReadFile(ctx context.Context, path string, stdin io.Reader) ([]byte, error) {
-	return Bounded(ctx, path, func() ([]byte, error) { return readFile(path, stdin) })
-}
-
-// Bounded calls read, which reads path. A pipe can stay silent for ever, so the read of one is abandoned when ctx ends.
-func Bounded[T any](ctx context.Context, path string, read func() (T, error)) (none T, err error) {
 	if info, err := os.Stat(path); path != "-" && (err != nil || info.Mode().IsRegular()) {
-		return read()
+		return readFile(path, stdin)
 	}
-	var value T
-	failed := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = read()
-		failed <- err
-	}()
-	select {
-	case err := <-failed:
-		return value, err
-	case <-ctx.Done():
-		return none, &Unread{Path: path}
+	data, err := async.Call(ctx, func() ([]byte, error) { return readFile(path, stdin) })
+	if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
+		return nil, &Unread{Path: path}
 	}
+	return data, err
 }
 
 // Unread is the error for a pipe that had not ended when the context did.

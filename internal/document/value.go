@@ -136,7 +136,8 @@ func (c *Converter) text(node *yaml.Node) (any, error) {
 		}
 	}
 	text, err := c.Inputs.Fill(node.Value)
-	if c.filled += len(text); err != nil || c.filled > maxExpanded {
+	c.filled += len(text)
+	if err != nil || c.filled > maxExpanded {
 		return nil, fmt.Errorf("line %d: with inputs filled in, the text is %w", node.Line, ErrTooLarge)
 	}
 	return text, nil
@@ -181,6 +182,14 @@ func decoded(node *yaml.Node) (any, error) {
 		if math.IsInf(number, 0) || math.IsNaN(number) {
 			return nil, fmt.Errorf("line %d: JSON has no infinity and no NaN; quote the value", node.Line)
 		}
+		if whole, isWhole := WholeNumber(number); isWhole {
+			return whole, nil
+		}
 	}
 	return value, nil
+}
+
+// WholeNumber takes 2.0 and 1e3 for integers, as kubectl does, within the range where a float is exact.
+func WholeNumber(number float64) (whole int64, isWhole bool) {
+	return int64(number), number == math.Trunc(number) && math.Abs(number) < 1<<53
 }
