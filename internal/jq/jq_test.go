@@ -1,0 +1,91 @@
+package jq
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func run(filter, input string) string {
+	program, err := Compile(filter)
+	value, decodeErr := Decode([]byte(input))
+	var results []string
+	if err = errors.Join(err, decodeErr); err == nil {
+		err = program.Run(value, func(result any) error {
+			encoded, err := json.Marshal(result)
+			results = append(results, string(encoded))
+			return err
+		})
+	}
+	if err != nil {
+		results = append(results, "error: "+err.Error())
+	}
+	return strings.Join(results, " ")
+}
+
+func TestResultsAndErrors(t *testing.T) {
+	t.Setenv("TOKEN", "hunter2")
+	for filter, want := range map[string]string{
+		".list[]":                         "1 2",
+		".big + 1":                        "9007199254740994",
+		"1, halt, 2":                      "1",
+		`1, error("no"), 2`:               "1 error: error: no",
+		"env.TOKEN, $ENV.TOKEN":           "null null",
+		`import "a" as a; .`:              `error: cannot load module: "a"`,
+		".a | | .b":                       `error: position 6: unexpected token "|"`,
+		".phase == Done":                  `error: function not defined: Done/0; in jq, text needs "quotes" and a field a leading dot`,
+		"." + strings.Repeat(" ", 16<<10): "error: the expression has 16385 bytes; the limit is 16384",
+	} {
+		if got := run(filter, `{"list": [1, 2], "big": 9007199254740993}`); got != want {
+			t.Errorf("%.40s gives %s", filter, got)
+		}
+	}
+}
+
+// If an upgrade of gojq changes one of these, docs/argo-migration.md must change too.
+func TestDocumentedDifferencesFromArgo(t *testing.T) {
+	for filter, want := range map[string]string{
+		`"" | split(",")`:                    `[]`,
+		`"ab" | gsub(".*", ".+"; "x")`:       `"xx" "x"`,
+		`"ab" | [match("a*"; "g").offset]`:   `[0,1,2]`,
+		`"ab" | [scan("a*")]`:                `["a","",""]`,
+		`[1, 2, 3] | .[-1.5:]`:               `[2,3]`,
+		`-1.5 | todate`:                      `"1969-12-31T23:59:58Z"`,
+		`try (1e30 | todate) catch "error"`:  `"error"`,
+		`"A" | test(["a", "i"]), abs, isnan`: `true "A" false`,
+		`.a?//1`:                             `1`,
+	} {
+		if got := run(filter, "null"); got != want {
+			t.Errorf("%s gives %s", filter, got)
+		}
+	}
+}
+
+func TestTheCallerCanStopAnEndlessProgram(t *testing.T) {
+	program, err := Compile("repeat(1)")
+	if err != nil {
+		t.Fatal(err)
+	}
+	enough := errors.New("enough")
+	if err := program.Run(nil, func(any) error { return enough }); !errors.Is(err, enough) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAProgramIsStoppedAtTheTimeLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		program, err := Compile("repeat(1)")
+		if err != nil {
+			t.Fatal(err)
+		}
+		began := time.Now()
+		err = program.Run(nil, func(any) error { time.Sleep(time.Second); return nil })
+		if took := time.Since(began); !errors.Is(err, ErrLimit) || errors.Is(err, context.Canceled) || took != MaxTime+time.Second {
+			t.Errorf("got %v after %s", err, took)
+		}
+	})
+}
