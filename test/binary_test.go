@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -26,7 +27,8 @@ func TestBinaryStaysSmall(t *testing.T) {
 	imports := e.goCommand("list", "-deps", "./cmd/kubestep")
 	e.contains("the imports", imports, "k8s.io/client-go/rest\n")
 	e.lacks("the imports", imports, "k8s.io/kubectl", "k8s.io/cli-runtime", "controller-runtime", "k8s.io/client-go/kubernetes",
-		"k8s.io/client-go/discovery", "k8s.io/api/apps", "kubestep/internal/oci")
+		"k8s.io/client-go/discovery", "k8s.io/api/apps", "sigs.k8s.io/kustomize", "cel-go", "cel.dev/", "go.opentelemetry.io/otel/sdk",
+		"go.opentelemetry.io/otel/exporters", modulePath+"hack/", modulePath+"test/")
 	if module := e.goCommand("mod", "edit", "-print"); regexp.MustCompile(`(?m)^(replace|tool)\b`).MatchString(module) {
 		t.Error("go.mod has a replace or tool directive, which go install refuses or drags along")
 	}
@@ -38,16 +40,38 @@ func TestBinaryStaysSmall(t *testing.T) {
 	}
 }
 
+const modulePath = "github.com/kubestep/kubestep/"
+
+// importOrder lists every package. Each may import only those after it. A name that ends in / stands for all below it.
+var importOrder = []string{
+	"test", "test/", "examples/", "hack/",
+	"cmd/kubestep", "internal/argo", "executor", "internal/jobs", "job", "internal/shim", "internal/outputs", "internal/resource",
+	"internal/condition", "internal/flags", "step", "internal/document", "internal/jq", "internal/redact", "internal/tail",
+	"internal/spool", "internal/async",
+}
+
+func placeInImportOrder(name string) int {
+	return slices.IndexFunc(importOrder, func(entry string) bool {
+		return name == entry || strings.HasSuffix(entry, "/") && strings.HasPrefix(name, entry)
+	})
+}
+
 func TestImportsPointOneWay(t *testing.T) {
 	e := newEnv(t)
-	order := []string{
-		"cmd/kubestep", "internal/argo", "executor", "internal/jobs", "job", "internal/shim", "internal/outputs", "internal/resource",
-		"internal/condition", "internal/flags", "step", "internal/document", "internal/jq", "internal/redact", "internal/tail",
-	}
-	for i, name := range order {
-		imports := e.goCommand("list", "-f", `{{join .Imports "\n"}}`, "./"+name) + "\n"
-		for _, above := range order[:i] {
-			e.lacks("the imports of "+name, imports, "kubestep/kubestep/"+above+"\n")
+	packages := e.goCommand("list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
+	e.contains("the packages", packages, modulePath+"cmd/kubestep ")
+	for line := range strings.Lines(packages) {
+		paths := strings.Fields(line)
+		name := strings.TrimPrefix(paths[0], modulePath)
+		place := placeInImportOrder(name)
+		if place < 0 {
+			t.Errorf("%s has no place in importOrder", name)
+		}
+		for _, path := range paths[1:] {
+			imported, isOurs := strings.CutPrefix(path, modulePath)
+			if other := placeInImportOrder(imported); isOurs && other >= 0 && other < place {
+				t.Errorf("%s imports %s, which is above it", name, imported)
+			}
 		}
 	}
 }

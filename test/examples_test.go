@@ -1,9 +1,14 @@
 package test
 
 import (
+	"go/ast"
+	"go/parser"
+	"go/token"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -22,21 +27,62 @@ func (e *env) runExample(name, account string, args ...string) *process {
 	return e.as(account).start("", append([]string{"run", name + "/step.yaml"}, args...)...)
 }
 
-func TestEveryExampleIsRunByATest(t *testing.T) {
-	sources, _ := filepath.Glob("*_test.go") // the pattern is valid
-	var all strings.Builder
-	for _, source := range sources {
-		text, _ := os.ReadFile(source) // a file that cannot be read names no example
-		all.Write(text)
+// exampleUses lists the files that a test's code names. Comments, and other text that holds a name, do not count.
+func (e *env) exampleUses(source string) (files []string) {
+	parsed, err := parser.ParseFile(token.NewFileSet(), source, nil, parser.SkipObjectResolution)
+	e.must(err)
+	for node := range ast.Preorder(parsed) {
+		files = append(files, stringLiteral(node))
+		if call, isCall := node.(*ast.CallExpr); isCall {
+			if method, isMethod := call.Fun.(*ast.SelectorExpr); isMethod && method.Sel.Name == "runExample" {
+				files = append(files, stringLiteral(call.Args[0])+"/step.yaml", stringLiteral(call.Args[0])+"/rbac.yaml")
+			}
+		}
 	}
+	return files
+}
+
+func stringLiteral(node ast.Node) (text string) {
+	if literal, isLiteral := node.(*ast.BasicLit); isLiteral {
+		text, _ = strconv.Unquote(literal.Value) // a number gives ""
+	}
+	return text
+}
+
+// The tests of engines_test.go need a controller and skip without one, so they do not count. An example that only they
+// can run must at least be one that the API server accepts.
+func TestEveryExampleIsRunByATest(t *testing.T) {
+	e := newEnv(t)
+	sources, _ := filepath.Glob("*_test.go") // the patterns are valid
 	examples, _ := filepath.Glob("../examples/*/*.yaml")
+	e.contains("the examples", strings.Join(examples, " "), "configmap/step.yaml")
+	var used []string
+	for _, source := range sources {
+		if source != "engines_test.go" {
+			used = append(used, e.exampleUses(source)...)
+		}
+	}
+	withEngine := e.exampleUses("engines_test.go")
 	for _, path := range examples {
-		folder := filepath.Base(filepath.Dir(path))
-		if !strings.Contains(all.String(), `"`+folder+"/"+filepath.Base(path)+`"`) && !strings.Contains(all.String(), `runExample("`+folder+`"`) &&
-			!strings.Contains(all.String(), `"../examples/`+folder+`"`) {
+		name := strings.TrimPrefix(path, "../examples/")
+		switch {
+		case slices.Contains(used, name):
+		case slices.Contains(withEngine, name):
+			e.isAccepted(name, e.example(name))
+		case slices.Contains(withEngine, filepath.Dir(path)):
+			e.isAccepted(name, e.kubectl("", "kustomize", filepath.Dir(path)))
+		default:
 			t.Errorf("no test runs %s", path)
 		}
 	}
+}
+
+func (e *env) isAccepted(name, manifest string) {
+	if strings.Contains(manifest, "apiVersion: tekton.dev/") { // the test cluster has none of Tekton's kinds
+		e.contains(name, e.toJSON(manifest), `"spec":{`)
+		return
+	}
+	e.contains("the answer to "+name, e.kubectl(manifest, "create", "--dry-run=server", "--validate=strict", "-f", "-"), "created")
 }
 
 func TestConfigMapExample(t *testing.T) {

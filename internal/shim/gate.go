@@ -83,7 +83,8 @@ func (g gate) guard(spec Spec, signals chan os.Signal, command func() Status) St
 		go g.stopWhenFinished(signals)
 		status = command()
 	}
-	if g.save(ended, status) == nil && err == nil {
+	saveErr := g.save(ended, status)
+	if saveErr == nil && err == nil {
 		_ = g.park(Spec{Gate: spec.Gate}, signals, finished) // however it ends, the command's status stands
 	}
 	return status

@@ -19,11 +19,11 @@ import (
 const notRunCode = 127
 
 // run is the container's first process.
-func run(spec Spec, g gate, argv []string) int {
+func run(spec Spec, g gate, argv []string, std streams) int {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, forwarded...)
 	stdout, stderr := &tail.Buffer{Limit: spec.OutputLimit}, &tail.Buffer{Limit: spec.OutputLimit}
-	runner := runner{signals: signals, stdout: io.MultiWriter(os.Stdout, stdout), stderr: io.MultiWriter(os.Stderr, stderr)}
+	runner := runner{signals: signals, stdout: io.MultiWriter(std.out, stdout), stderr: io.MultiWriter(std.err, stderr)}
 
 	if spec.Side {
 		return runner.side(g, argv)
@@ -38,7 +38,7 @@ func run(spec Spec, g gate, argv []string) int {
 	exit := status.Code
 	switch {
 	case status.NotRun != "":
-		fmt.Fprintln(os.Stderr, "kubestep shim:", status.NotRun)
+		fmt.Fprintln(std.err, "kubestep shim:", status.NotRun)
 	case status.Stopped:
 		exit = cmp.Or(exit, 128+int(syscall.SIGTERM))
 	case spec.accepts(status.Code):
@@ -48,14 +48,14 @@ func run(spec Spec, g gate, argv []string) int {
 	}
 	if spec.Nonce != "" {
 		if stdout.MidLine {
-			fmt.Println()
+			fmt.Fprintln(std.out)
 		}
-		pad(os.Stderr, stderr.Lines)
-		pad(os.Stdout, stdout.Lines)
+		pad(std.err, stderr.Lines)
+		pad(std.out, stdout.Lines)
 		Report{
 			Status: status, Exit: exit, CopiedOut: g.has(copiedOut),
 			Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), StdoutSize: stdout.Total, StderrSize: stderr.Total,
-		}.write(os.Stdout, spec.Nonce)
+		}.write(std.out, spec.Nonce)
 	}
 	return exit
 }
@@ -76,13 +76,14 @@ func (r *runner) side(g gate, argv []string) int {
 	if !g.has(released) {
 		_ = g.set(released, nil) // without the mark, only a failed probe repeats the command
 		status = r.one(argv)
-		if _ = g.save(ended, status); status.Stopped {
+		_ = g.save(ended, status) // without it, a restart takes the command for killed
+		if status.Stopped {
 			return 0
 		}
 	} else if err != nil {
 		status.Code = 128 + int(syscall.SIGKILL)
 	}
-	fmt.Fprintln(os.Stderr, "kubestep shim: the side container's command ended with code", status.Code, status.NotRun)
+	fmt.Fprintln(r.stderr, "kubestep shim: the side container's command ended with code", status.Code, status.NotRun)
 	for !isStop(<-r.signals) {
 		continue
 	}
@@ -102,7 +103,8 @@ func (r *runner) all(spec Spec, argv []string) Status {
 	var status Status
 	for i, script := range spec.Scripts {
 		status = r.one(append(slices.Clone(argv), script.Path))
-		if status.Script = script.Source; status.NotRun != "" && i > 0 { // work was done, so this is no failure to start
+		status.Script = script.Source
+		if status.NotRun != "" && i > 0 { // work was done, so this is no failure to start
 			fmt.Fprintln(r.stderr, status.NotRun)
 			return Status{Code: notRunCode, Script: script.Source}
 		}

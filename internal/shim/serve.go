@@ -32,27 +32,28 @@ type receipt struct {
 	StdoutSize int64  `json:"stdoutSize"`
 }
 
-func serve(g gate, op string, args []string) {
+func serve(g gate, op string, args []string, std streams) {
 	counter := &tail.Buffer{}
-	status, err := g.handle(op, args, io.MultiWriter(os.Stdout, counter))
+	std.out = io.MultiWriter(std.out, counter)
+	status, err := g.handle(op, args, std)
 	answer := receipt{Status: status, StdoutSize: counter.Total}
 	if err != nil {
 		answer.Failure = err.Error()
 	}
 	encoded, _ := json.Marshal(answer) // it has no value that could fail
-	fmt.Fprintf(os.Stderr, "%s%s", receiptMarker, encoded)
+	fmt.Fprintf(std.err, "%s%s", receiptMarker, encoded)
 }
 
-func (g gate) handle(op string, args []string, stdout io.Writer) (Status, error) {
+func (g gate) handle(op string, args []string, std streams) (Status, error) {
 	switch {
 	case op == opExec && len(args) > 1:
-		return g.once(args[0], func() Status { return (&runner{stdout: stdout, stderr: os.Stderr}).one(args[1:]) })
+		return g.once(args[0], func() Status { return (&runner{stdout: std.out, stderr: std.err}).one(args[1:]) })
 	case op == opPack && len(args) == 1:
 		g.keepTouching(busy)
-		return Status{}, pack(stdout, args[0])
+		return Status{}, pack(std.out, args[0])
 	case op == opUnpack && len(args) == 1:
 		g.keepTouching(busy)
-		return Status{}, unpack(os.Stdin, args[0])
+		return Status{}, unpack(std.in, args[0])
 	case op == opMessage && len(args) == 2:
 		return Status{}, os.WriteFile(args[0], []byte(args[1]), 0o644)
 	case op == opHas && len(args) == 1 && g.has(args[0]):

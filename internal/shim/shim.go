@@ -61,8 +61,14 @@ func (s Spec) Args(argv []string) []string {
 	return append([]string{Binary, "shim", "run", string(encoded)}, argv...)
 }
 
+type streams struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
 // Main is `kubestep shim`. It returns the exit code.
 func Main(args []string) int {
+	std := streams{os.Stdin, os.Stdout, os.Stderr}
 	self, err := os.Executable()
 	switch {
 	case err != nil:
@@ -71,15 +77,15 @@ func Main(args []string) int {
 	case len(args) > 2 && args[0] == "run":
 		var spec Spec
 		if err = json.Unmarshal([]byte(args[1]), &spec); err == nil {
-			return run(spec, gate{filepath.Dir(self), spec.Container}, args[2:])
+			return run(spec, gate{filepath.Dir(self), spec.Container}, args[2:], std)
 		}
 	case len(args) > 2 && args[0] == "serve":
-		serve(gate{filepath.Dir(self), args[1]}, args[2], args[3:])
+		serve(gate{filepath.Dir(self), args[1]}, args[2], args[3:], std)
 	default:
 		err = errors.New("this command is for job steps' pods; is the shim's image of the same release as the executor?")
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "kubestep shim:", err)
+		fmt.Fprintln(std.err, "kubestep shim:", err)
 		return 1
 	}
 	return 0

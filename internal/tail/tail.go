@@ -18,10 +18,12 @@ type Buffer struct {
 }
 
 func (b *Buffer) Write(p []byte) (int, error) {
-	if b.Lines += int64(bytes.Count(p, []byte{'\n'})); len(p) > 0 {
+	b.Lines += int64(bytes.Count(p, []byte{'\n'}))
+	if len(p) > 0 {
 		b.Total, b.MidLine = b.Total+int64(len(p)), p[len(p)-1] != '\n'
 	}
-	if b.kept = append(b.kept, p...); len(b.kept) > 2*b.Limit {
+	b.kept = append(b.kept, p...)
+	if len(b.kept) > 2*b.Limit {
 		b.kept = append(b.kept[:0], b.Bytes()...)
 	}
 	return len(p), nil

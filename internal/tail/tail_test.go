@@ -1,0 +1,35 @@
+package tail
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestBufferKeepsTheEndAndCountsTheWhole(t *testing.T) {
+	for _, limit := range []int{0, 1, 7, 1000} {
+		b, all := Buffer{Limit: limit}, ""
+		for _, part := range []string{"a\n", "", "bc", "", strings.Repeat("long\n", 20), "d"} {
+			all += part
+			fmt.Fprint(&b, part)
+			if string(b.Bytes()) != all[max(0, len(all)-limit):] || len(b.kept) > 2*limit || b.Total != int64(len(all)) ||
+				b.Lines != int64(strings.Count(all, "\n")) || b.MidLine == strings.HasSuffix(all, "\n") {
+				t.Errorf("after %q: %+v", all, b)
+			}
+		}
+	}
+}
+
+func TestQuote(t *testing.T) {
+	for log, want := range map[string][]string{
+		"":                                    nil,
+		"a\r\nb\xff":                          {"| a", "| b?"},
+		strings.Repeat("é", 201):              {"| " + strings.Repeat("é", 200)},
+		"old\n" + strings.Repeat("new\n", 10): slices.Repeat([]string{"| new"}, 10),
+	} {
+		if got := Quote(log); !slices.Equal(got, want) {
+			t.Errorf("%q gives %q", log, got)
+		}
+	}
+}
