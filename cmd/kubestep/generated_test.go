@@ -28,7 +28,7 @@ func TestGeneratedFiles(t *testing.T) {
 	root := schemaOf(reflect.TypeFor[step.Step](), nil)
 	root.Schema, root.Title = "https://json-schema.org/draft/2020-12/schema", "kubestep step"
 	root.OneOf = []*schema{{Required: []string{"resource"}}, {Required: []string{"job"}}}
-	for path, want := range map[string]string{schemaPath: outputs.JSON(root, "  ") + "\n", "../../docs/reference.md": reference()} {
+	for path, want := range map[string]string{schemaPath: outputs.JSON(root, "  ") + "\n", "../../docs/reference.md": reference(), kindsPath: kindsPage(t)} {
 		if *update {
 			if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
 				t.Fatal(err)

@@ -1,8 +1,8 @@
 package condition
 
 import (
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -16,6 +16,17 @@ type object struct {
 	// checkAge makes a status or a condition from an older generation count as stale.
 	checkAge bool
 	status   *gjson.Result
+	kinds    *Kinds
+}
+
+// rule returns the kind's entry in the table, or nil.
+func (o *object) rule() *rule { return o.kinds.find(o) }
+
+func (o *object) group() string {
+	if group, _, grouped := strings.Cut(o.get("apiVersion").Str, "/"); grouped {
+		return group
+	}
+	return ""
 }
 
 func (o *object) get(path string) gjson.Result { return gjson.Get(o.json, path) }
@@ -40,14 +51,65 @@ func (o *object) neverCatchesUp() bool {
 	return o.isDeleting() || o.is("v1", "Pod") && o.finished()
 }
 
-func (o *object) behind(observed gjson.Result) bool {
-	return o.checkAge && observed.Type == gjson.Number && observed.Int() < o.get("metadata.generation").Int() && !o.neverCatchesUp()
+// generations lists the generations in a value: a number, a string of digits, or lists of them. A hash is none.
+func generations(value gjson.Result) (all []int64) {
+	switch value.Type {
+	case gjson.Number:
+		all = append(all, value.Int())
+	case gjson.String:
+		if number, err := strconv.ParseInt(value.Str, 10, 64); err == nil {
+			all = append(all, number)
+		}
+	case gjson.JSON:
+		if value.IsArray() {
+			for _, item := range value.Array() {
+				all = append(all, generations(item)...)
+			}
+		}
+	}
+	return all
+}
+
+// behind reports that even the newest of the observed generations is old.
+func (o *object) behind(observed []int64) bool {
+	return o.checkAge && len(observed) > 0 && slices.Max(observed) < o.get("metadata.generation").Int() && !o.neverCatchesUp()
+}
+
+// staleGeneration returns the generation that the status describes, if that is an old one.
+func (o *object) staleGeneration() (generation int64, stale bool) {
+	if !o.checkAge {
+		return 0, false
+	}
+	observed := generations(o.inStatus("observedGeneration"))
+	if r := o.rule(); r != nil && r.ObservedGeneration != nil {
+		observed = nil
+		for _, path := range r.ObservedGeneration {
+			observed = append(observed, generations(o.get(path))...)
+		}
+	}
+	if !o.behind(observed) {
+		return 0, false
+	}
+	return slices.Max(observed), true
 }
 
 // statusCondition is one entry of status.conditions.
 type statusCondition struct {
 	exists, stale                 bool
 	name, status, reason, message string
+	since                         string
+	// advisory is Knative's mark for a condition that has no part in Ready.
+	advisory bool
+}
+
+const olderGeneration = " from an older generation"
+
+func readCondition(entry gjson.Result) statusCondition {
+	return statusCondition{
+		exists: true, name: entry.Get("type").Str, status: entry.Get("status").String(),
+		reason: entry.Get("reason").Str, message: entry.Get("message").Str,
+		since: entry.Get("lastTransitionTime").Str, advisory: entry.Get("severity").Str == "Info",
+	}
 }
 
 func (c statusCondition) isTrue() bool { return !c.stale && strings.EqualFold(c.status, "True") }
@@ -55,7 +117,7 @@ func (c statusCondition) isTrue() bool { return !c.stale && strings.EqualFold(c.
 func (c statusCondition) String() string {
 	text := c.name + "=" + c.status
 	if c.stale {
-		text += " from an older generation"
+		text += olderGeneration
 	}
 	return join(text, c.reason, c.message)
 }
@@ -67,11 +129,9 @@ func join(parts ...string) string {
 func (o *object) conditions() []statusCondition {
 	var all []statusCondition
 	for _, entry := range o.inStatus("conditions").Array() {
-		all = append(all, statusCondition{
-			exists: true, stale: o.behind(entry.Get("observedGeneration")),
-			name: entry.Get("type").Str, status: entry.Get("status").String(),
-			reason: entry.Get("reason").Str, message: entry.Get("message").Str,
-		})
+		c := readCondition(entry)
+		c.stale = o.behind(generations(entry.Get("observedGeneration")))
+		all = append(all, c)
 	}
 	return all
 }
@@ -84,41 +144,4 @@ func (o *object) condition(name string) statusCondition {
 		}
 	}
 	return statusCondition{}
-}
-
-func (o *object) finished() bool {
-	for _, name := range []string{"Complete", "Completed", "Succeeded", "Failed"} {
-		if found := (&object{json: o.json, status: o.status}).condition(name); found.isTrue() {
-			return true
-		}
-	}
-	for _, path := range []string{"completionTime", "finishedAt", "terminationTime"} {
-		if o.inStatus(path).Str != "" {
-			return true
-		}
-	}
-	return slices.Contains([]string{"succeeded", "completed", "failed"}, strings.ToLower(o.inStatus("phase").Str))
-}
-
-// Finished reports whether the object has run to its end, so that deleting it cannot undo its verdict.
-func Finished(json string) bool { return (&object{json: json}).finished() }
-
-// OwnAccount lists what the object's status says about itself: its phase, its message and its conditions.
-func OwnAccount(json string) []string {
-	o := &object{json: json}
-	var lines []string
-	for _, fields := range [][3]string{
-		{"phase", "reason", "message"},
-		{"applicationState.state", "applicationState.reason", "applicationState.errorMessage"},
-	} {
-		if text := join(o.inStatus(fields[0]).Str, o.inStatus(fields[1]).Str, o.inStatus(fields[2]).Str); text != "" {
-			lines = append(lines, "status: "+text)
-		}
-	}
-	const most = 5
-	said := slices.DeleteFunc(o.conditions(), func(c statusCondition) bool { return c.reason == "" && c.message == "" })
-	for _, entry := range said[max(0, len(said)-most):] {
-		lines = append(lines, fmt.Sprint("condition ", entry))
-	}
-	return lines
 }

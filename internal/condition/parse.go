@@ -1,7 +1,7 @@
 // Package condition turns an object into a verdict and the explanation for it. It does no I/O.
 //
 // The language is Argo's label selector over gjson paths, extended with quoting, >=, <=, &&, ||, parentheses,
-// condition(), ready() and jq:.
+// condition(), ready(), gone() and jq:.
 package condition
 
 import (
@@ -34,11 +34,19 @@ func ParseFailure(text string) (*Condition, error) { return parse(text, true) }
 // Ready is the condition ready().
 func Ready() *Condition { return &Condition{root: readyTerm{}, usesReady: true} }
 
+// Gone is the condition gone(). No object meets it: the caller decides when an object has gone.
+func Gone() *Condition { return &Condition{root: goneTerm{}} }
+
+// IsGone reports whether c is gone(). c may be nil.
+func (c *Condition) IsGone() bool { return c != nil && c.root == node(goneTerm{}) }
+
 // UsesReady reports whether ready() is one of c's terms. c may be nil.
 func (c *Condition) UsesReady() bool { return c != nil && c.usesReady }
 
-// KnowsEveryKind reports whether c is nil or just ready(), which alone suit objects of mixed kinds.
-func (c *Condition) KnowsEveryKind() bool { return c == nil || c.root == node(readyTerm{}) }
+// KnowsEveryKind reports whether c is nil, just ready() or gone(), which alone suit objects of mixed kinds.
+func (c *Condition) KnowsEveryKind() bool {
+	return c == nil || c.root == node(readyTerm{}) || c.IsGone()
+}
 
 func parse(text string, failure bool) (*Condition, error) {
 	if err := jq.CheckLength(text); err != nil {
@@ -55,17 +63,23 @@ func parse(text string, failure bool) (*Condition, error) {
 	if err == nil && !p.atEnd() {
 		err = p.unexpected()
 	}
+	if err == nil && len(p.goneAt) > 0 && (failure || root != node(goneTerm{})) {
+		err = p.errorAt(p.goneAt[0], goneAlone)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return &Condition{root: root, usesReady: len(p.readyAt) > 0, Warnings: p.warnings}, nil
 }
 
+const goneAlone = "gone() must be the whole of the success condition"
+
 type parser struct {
 	text     string
 	at       int
 	failure  bool
 	readyAt  []int
+	goneAt   []int
 	warnings []string
 }
 
@@ -166,13 +180,25 @@ func (p *parser) term(depth int) (node, error) {
 		}
 		p.readyAt = append(p.readyAt, start)
 		return readyTerm{}, nil
+	case p.take("gone("):
+		if !p.take(")") {
+			return nil, p.errorAt(p.at, "gone() takes no argument")
+		}
+		if p.goneAt = append(p.goneAt, start); strings.IndexAny(p.rest(), "=!<>") == 0 {
+			return nil, p.errorAt(start, goneAlone)
+		}
+		return goneTerm{}, nil
 	case p.take("condition("):
 		return p.conditionTerm(start)
 	case p.take("!"):
+		if strings.HasPrefix(p.rest(), "gone(") {
+			return nil, p.errorAt(start, goneAlone+"; to wait until an object exists, set waitForCreation")
+		}
 		if strings.HasPrefix(p.rest(), "(") || strings.HasPrefix(p.rest(), "condition(") || strings.HasPrefix(p.rest(), "ready(") {
 			return nil, p.errorAt(start, "! applies only to a path; write != or notin, or condition(Type) == False")
 		}
 		path, err := p.path()
+		p.warnOfShape(path, test{operator: opAbsent})
 		return pathTerm{text: "!" + path, path: path, test: test{operator: opAbsent}}, err
 	}
 	path, err := p.path()
@@ -181,13 +207,16 @@ func (p *parser) term(depth int) (node, error) {
 	}
 	comparison, err := p.test()
 	if err == nil && strings.Contains(path, "#") && comparison.missesLists() && givesList(path) {
-		return nil, p.errorAt(start, `this path gives a list, which never equals one value; to find an entry, write list.#(field==value), `+
-			`and for all entries, 'jq: all(.list[]; .field == value)'`)
+		return nil, p.errorAt(start, "this path gives a list, which never equals one value; %s", p.listAdvice(path, comparison))
 	}
 	// These are legal in Argo, so they are only warnings.
-	if path == "ready" || path == "condition" {
+	p.warnOfShape(path, comparison)
+	switch {
+	case path == "ready" || path == "condition":
 		p.warnf("%s is read as the name of a field; did you mean ready() or condition(Type)?", path)
-	} else if comparison.operator == opPresent && unicode.IsUpper(rune(path[0])) && !strings.Contains(path, ".") {
+	case path == "gone":
+		p.warnf("gone is read as the name of a field; did you mean gone()?")
+	case comparison.operator == opPresent && unicode.IsUpper(rune(path[0])) && !strings.Contains(path, "."):
 		p.warnf("%s is read as the name of a field; for several values, write status.phase in (Succeeded, %[1]s)", path)
 	}
 	return pathTerm{text: p.since(start), path: path, test: comparison}, err

@@ -16,7 +16,7 @@ scan:
 		case c == '\\':
 			p.at = min(p.at+1, len(p.text)-1)
 		case len(open) == 0 && c == '(' && !strings.HasSuffix(before, "#"):
-			return "", p.errorAt(start, "the functions are ready() and condition(Type); for anything else use jq:")
+			return "", p.errorAt(start, "the functions are ready() and condition(Type), and gone() by itself; for anything else use jq:")
 		case c == '(' || c == '[' || c == '{':
 			open = append(open, p.at)
 		case len(open) == 0:
@@ -40,10 +40,15 @@ scan:
 		return "", p.errorAt(start, unfilled)
 	}
 	if offset, advice := neverMatches(path); advice != "" {
+		if advice == notJSONPath {
+			advice += "; " + p.respell(path)
+		}
 		return "", p.errorAt(start+offset, "%s", advice)
 	}
 	return path, nil
 }
+
+const notJSONPath = "conditions use gjson paths, not JSONPath"
 
 // neverMatches returns where path leaves gjson's syntax, and what to write in its place.
 func neverMatches(path string) (offset int, advice string) {
@@ -51,7 +56,7 @@ func neverMatches(path string) (offset int, advice string) {
 	case strings.HasPrefix(path, "jq:"):
 		return 0, "jq: must start the condition, and is the whole of it"
 	case strings.HasPrefix(path, "."), strings.HasPrefix(path, "$."), strings.HasPrefix(path, "{."):
-		return 0, "conditions use gjson paths, not JSONPath or jq; write " + fromJSONPath(path)
+		return 0, notJSONPath
 	case strings.HasSuffix(path, "|") || strings.HasSuffix(path, ".") && !strings.HasSuffix(path, `\.`):
 		return len(path) - 1, `the path is cut short; "or" is written ||`
 	}
@@ -63,7 +68,7 @@ func neverMatches(path string) (offset int, advice string) {
 		case c == '"':
 			i = max(i, closingQuote(path, i))
 		case c == '[' && isSubscript(path[:i], rest):
-			return i, "conditions use gjson paths, not JSONPath; write " + fromJSONPath(path)
+			return i, notJSONPath
 		case c == '(':
 			depth++
 		case c == ')':

@@ -11,17 +11,31 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// readiness is kstatus, except where kstatus would report success or failure without evidence.
-func (o *object) readiness() (State, string) {
-	group, _, grouped := strings.Cut(o.get("apiVersion").Str, "/")
+// readiness is the verdict of ready(). The error is for a jq program in the table of kinds that passed its limits.
+func (o *object) readiness() (State, string, error) {
+	r := o.rule()
 	switch {
+	case r == nil:
+		state, why := o.generalReadiness()
+		return state, why, nil
+	case o.isDeleting() && !o.finished():
+		return Waiting, beingDeleted + o.heldBy(), nil
+	}
+	return r.judge(o)
+}
+
+const beingDeleted = "an object that is being deleted"
+
+// generalReadiness is kstatus, except where kstatus would report success or failure without evidence.
+func (o *object) generalReadiness() (State, string) {
+	switch group := o.group(); {
 	case o.is("batch/v1", "Job"):
 		return o.jobReadiness()
 	case o.is("v1", "Pod"):
 		return o.podReadiness()
 	case o.isDeleting() && !o.finished():
-		return Waiting, "an object that is being deleted"
-	case grouped && !IsBuiltIn(group):
+		return Waiting, beingDeleted + o.heldBy()
+	case !IsBuiltIn(group):
 		return o.customReadiness(group)
 	case o.is("v1", "Service") && o.get("spec.type").Str == "LoadBalancer" && o.inStatus("loadBalancer.ingress.#").Int() == 0:
 		return Waiting, "a LoadBalancer with no address"
@@ -98,11 +112,14 @@ func (o *object) customReadiness(group string) (State, string) {
 	}
 	var first statusCondition
 	// An end state outranks readiness: work that is Ready but not yet Complete is not done.
-	for _, names := range [][]string{{"Succeeded", "Complete"}, {"Ready"}, {"Available"}} {
+	for rank, names := range [][]string{{"Succeeded", "Complete"}, {"Ready"}, {"Available"}} {
 		for _, name := range names {
 			found := o.condition(name)
 			switch {
 			case found.isTrue():
+				if against := o.contrary(found, rank == 0); against != "" {
+					return Waiting, found.name + "=" + found.status + ", but " + against
+				}
 				return Met, found.String()
 			case group == "tekton.dev" && name == "Succeeded" && found.status == "False": // final there, by contract
 				return Failed, found.String()
@@ -115,7 +132,7 @@ func (o *object) customReadiness(group string) (State, string) {
 		}
 	}
 	return Waiting, "no Ready, Available, Succeeded, Complete, Failed or Stalled condition; " +
-		"if this kind never sets one, write a success condition of your own"
+		"if this kind never sets one, write a success condition of your own, or an entry for --rules"
 }
 
 func (o *object) builtInReadiness() (State, string) {

@@ -19,9 +19,31 @@ type Term struct {
 	Text  string
 	Seen  string
 	Holds bool
+	// subject is the path or the condition that the term read, if it read just one.
+	subject string
 }
 
 func (t Term) String() string { return fmt.Sprintf("%s (saw %s)", t.Text, t.Seen) }
+
+// fact states what the term saw, without what it wanted. It is empty for a jq program.
+func (t Term) fact() string {
+	if query, found := strings.CutPrefix(t.subject, `status.conditions.#(type=="`); found {
+		if name, field, found := strings.Cut(query, `").`); found {
+			t.subject = field + " of " + name
+		}
+	}
+	switch {
+	case t.subject == "":
+		return ""
+	case strings.HasPrefix(t.Seen, seenNothing):
+		return "no " + t.subject
+	case strings.HasPrefix(t.Seen, seenNoCondition):
+		return "no " + t.subject + " condition"
+	case strings.HasPrefix(t.Text, "condition("):
+		return t.Seen
+	}
+	return t.subject + " is " + strings.Trim(t.Seen, `"`)
+}
 
 type node interface {
 	// holds evaluates the node, and records each of its terms in e.
@@ -38,8 +60,8 @@ type evaluation struct {
 	err     error
 }
 
-func (e *evaluation) record(text, seen string, holds bool) bool {
-	e.terms = append(e.terms, Term{Text: text, Seen: seen, Holds: holds})
+func (e *evaluation) record(text, subject, seen string, holds bool) bool {
+	e.terms = append(e.terms, Term{Text: text, Seen: seen, Holds: holds, subject: subject})
 	return holds
 }
 
@@ -60,8 +82,9 @@ func (g *group) holds(e *evaluation) bool {
 }
 
 const (
-	seenNothing = "no such field"
-	seenHidden  = "a Secret's value"
+	seenNothing     = "no such field"
+	seenNoCondition = "no such condition among "
+	seenHidden      = "a Secret's value"
 )
 
 type pathTerm struct {
@@ -78,11 +101,26 @@ func (t pathTerm) holds(e *evaluation) bool {
 	seen := brief(value.Raw)
 	switch {
 	case !present:
-		seen = seenNothing
+		seen = seenNothing + e.listOnPath(t.path)
 	case e.isSecret() && !isPublicInSecret(t.path):
 		seen = seenHidden
 	}
-	return e.record(t.text, seen, t.test.holds(value.String(), present, func(a, b string) bool { return a == b }))
+	return e.record(t.text, t.path, seen, t.test.holds(value.String(), present, func(a, b string) bool { return a == b }))
+}
+
+// listOnPath explains a field that is missing because a plain path asks a list for it.
+func (o *object) listOnPath(path string) string {
+	if strings.ContainsAny(path, `\#@|*?[{`) {
+		return ""
+	}
+	value, at := gjson.Parse(o.json), 0
+	for key := range strings.SplitSeq(path, ".") {
+		if value.IsArray() && at > 0 && !isIndex(key) {
+			return ", since " + path[:at-1] + " is a list"
+		}
+		value, at = value.Get(key), at+len(key)+1
+	}
+	return ""
 }
 
 // isPublicInSecret leaves out annotations, because last-applied-configuration repeats the data.
@@ -107,21 +145,43 @@ func (t conditionTerm) holds(e *evaluation) bool {
 	found := e.condition(t.name)
 	switch {
 	case !found.exists:
-		return e.record(t.text, "no such condition among "+brief(cmp.Or(e.inStatus("conditions.#.type").Raw, "[]")), false)
+		return e.record(t.text, t.name, seenNoCondition+brief(cmp.Or(e.inStatus("conditions.#.type").Raw, "[]")), false)
 	case found.stale:
-		return e.record(t.text, found.String(), false)
+		return e.record(t.text, t.name, found.String(), false)
 	}
-	return e.record(t.text, found.String(), t.test.holds(found.status, true, strings.EqualFold))
+	return e.record(t.text, t.name, found.String(), t.test.holds(found.status, true, strings.EqualFold))
 }
 
 type readyTerm struct{}
 
 func (readyTerm) holds(e *evaluation) bool {
-	state, why := e.readiness()
-	if state == Failed {
+	state, why, err := e.readiness()
+	switch {
+	case err != nil:
+		e.err = err
+	case state == Failed:
 		e.failed = &why
+	case state == Waiting && !e.isDeleting():
+		why = withCause(why, e.cause())
 	}
-	return e.record("ready()", why, state == Met)
+	return e.record("ready()", "", why, state == Met)
+}
+
+func withCause(text, cause string) string {
+	if cause == "" {
+		return text
+	}
+	return text + "; " + cause
+}
+
+type goneTerm struct{}
+
+func (goneTerm) holds(e *evaluation) bool {
+	seen := "that it still exists"
+	if e.isDeleting() {
+		seen += ", and is being deleted" + e.heldBy()
+	}
+	return e.record("gone()", "", seen, false)
 }
 
 type jqTerm struct {
@@ -160,5 +220,5 @@ func (t jqTerm) holds(e *evaluation) bool {
 		holds, seen = false, "the error: "+brief(err.Error())
 		e.trouble = seen
 	}
-	return e.record(t.text, seen, holds)
+	return e.record(t.text, "", seen, holds)
 }

@@ -22,6 +22,8 @@ type Rules struct {
 	Success, Failure *Condition
 	// TrustStale lets a status from an older generation give a verdict.
 	TrustStale bool
+	// Kinds is the table that ready() reads. nil is the built-in one.
+	Kinds *Kinds
 }
 
 // Empty reports that there is nothing to wait for.
@@ -43,21 +45,24 @@ type Verdict struct {
 // one, every write raises the generation, and observedGeneration never catches up. The error is for a jq
 // program that passed its limits, or that failed its only check.
 func (r Rules) Judge(json string, hasStatus bool) (Verdict, error) {
-	o := &object{json: json, checkAge: hasStatus && !r.TrustStale && !r.Empty()}
+	o := &object{json: json, kinds: r.Kinds, checkAge: hasStatus && !r.TrustStale && !r.Empty() && !r.Success.IsGone()}
 	failure, success := &evaluation{object: o}, &evaluation{object: o}
 	failed := r.Failure != nil && r.Failure.root.holds(failure)
 	met := r.Success == nil || r.Success.root.holds(success)
 
 	verdict := Verdict{Reason: step.ReasonWaiting, Details: append(failure.explain("failure"), success.explain("success")...)}
-	switch observed := o.inStatus("observedGeneration"); {
+	switch observed, stale := o.staleGeneration(); {
 	case failure.err != nil:
 		return verdict, fmt.Errorf("failureCondition: %w", failure.err)
 	case success.err != nil:
 		return verdict, fmt.Errorf("successCondition: %w", success.err)
-	case o.behind(observed):
+	case stale:
 		verdict.Stale = true
-		verdict.Summary = fmt.Sprintf("the status is stale: it describes generation %d, not %d (staleStatus: trust would judge it as it is)",
-			observed.Int(), o.get("metadata.generation").Int())
+		verdict.Summary = fmt.Sprintf("the status is stale: it describes generation %d, not %d", observed, o.get("metadata.generation").Int())
+		if !IsBuiltIn(o.group()) {
+			verdict.Summary = withCause(verdict.Summary, o.cause())
+		}
+		verdict.Summary += o.staleAdvice()
 	case failed:
 		verdict.State, verdict.Reason, verdict.Summary = Failed, step.ReasonFailureConditionMet, "the failure condition held: "+failure.list(true)
 	case success.failed != nil:
@@ -66,6 +71,9 @@ func (r Rules) Judge(json string, hasStatus bool) (Verdict, error) {
 		verdict.Summary = "waiting for " + success.list(false)
 		if o.is("batch/v1", "Job") && o.condition("Failed").isTrue() {
 			verdict.Summary += "; the Job has failed, but no failure condition says so; ready() would"
+		}
+		if strings.Contains(verdict.Summary, olderGeneration) {
+			verdict.Summary += o.staleAdvice()
 		}
 	case r.Success == nil && failure.trouble != "":
 		return verdict, fmt.Errorf("failureCondition: it is checked once, and gave %s", failure.trouble)
@@ -78,6 +86,14 @@ func (r Rules) Judge(json string, hasStatus bool) (Verdict, error) {
 		verdict.Summary += "; the failure condition gives " + failure.trouble
 	}
 	return verdict, nil
+}
+
+func (o *object) staleAdvice() string {
+	const option = "--stale-status=trust (staleStatus: trust)"
+	if IsBuiltIn(o.group()) {
+		return "; " + option + " would judge it as it is"
+	}
+	return "; some controllers never update observedGeneration, and for those " + option + " judges the status as it is"
 }
 
 func (e *evaluation) list(holding bool) string {

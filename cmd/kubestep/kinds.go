@@ -1,0 +1,116 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubestep/kubestep/internal/condition"
+	"github.com/kubestep/kubestep/internal/document"
+	"github.com/kubestep/kubestep/internal/outputs"
+)
+
+func newKinds() *cobra.Command {
+	var (
+		rules  rulesFile
+		output format
+	)
+	command := &cobra.Command{
+		Use:   "kinds [KIND...]",
+		Short: "Print the table of kinds that ready() knows",
+		Long: "Print the table of kinds that ready() knows, or the entries for some kinds or groups. With -o json, the output is\n" +
+			"a file for --rules.",
+		Example: "  kubestep kinds\n  kubestep kinds RayJob -o json\n  kubestep kinds --rules rules.yaml",
+		RunE: func(command *cobra.Command, args []string) error {
+			kinds, err := rules.load(command.Context())
+			if err != nil {
+				return err
+			}
+			if kinds != nil {
+				for _, warning := range kinds.Warnings {
+					command.PrintErrln("warning:", warning)
+				}
+			}
+			list, err := selectKinds(kinds.List(), args)
+			if err != nil {
+				return err
+			}
+			return printKinds(command.OutOrStdout(), list, output)
+		},
+	}
+	rules.addFlag(command.Flags())
+	output.addFlag(command.Flags())
+	return command
+}
+
+func qualified(kind condition.Kind) string { return strings.TrimSuffix(kind.Kind+"."+kind.Group, ".") }
+
+// selectKinds takes each name for a kind, a group or kind.group, in any case.
+func selectKinds(all []condition.Kind, names []string) ([]condition.Kind, error) {
+	if len(names) == 0 {
+		return all, nil
+	}
+	var known []string
+	var selected []condition.Kind
+	for _, kind := range all {
+		own := []string{kind.Kind, kind.Group, qualified(kind)}
+		if known = append(known, own...); slices.ContainsFunc(names, func(name string) bool { return containsFold(own, name) }) {
+			selected = append(selected, kind)
+		}
+	}
+	for _, name := range names {
+		if !containsFold(known, name) {
+			return nil, fmt.Errorf("the table has no entry for %q, so ready() judges it by its general rules%s", name, document.Suggest(name, known))
+		}
+	}
+	return selected, nil
+}
+
+func containsFold(list []string, text string) bool {
+	return slices.ContainsFunc(list, func(item string) bool { return strings.EqualFold(item, text) })
+}
+
+func printKinds(out io.Writer, kinds []condition.Kind, output format) error {
+	if output.isJSON() {
+		_, err := fmt.Fprintln(out, outputs.JSON(map[string][]condition.Kind{"kinds": kinds}, "  "))
+		return err
+	}
+	var blocks []string
+	for _, kind := range kinds {
+		block := qualified(kind) + "\n"
+		for _, fact := range kindFacts(kind) {
+			block += fmt.Sprintf("  %-12s%s\n", fact.label, readable(strings.Join(fact.values, "; ")))
+		}
+		if kind.Note != "" {
+			block += fmt.Sprintf("  %-12s%s\n", "note", readable(kind.Note))
+		}
+		blocks = append(blocks, block)
+	}
+	_, err := io.WriteString(out, strings.Join(blocks, "\n"))
+	return err
+}
+
+type kindFact struct {
+	label  string
+	values []string
+}
+
+// kindFacts lists the expressions that an entry sets.
+func kindFacts(kind condition.Kind) []kindFact {
+	generation := kind.ObservedGeneration
+	if generation != nil && len(generation) == 0 {
+		generation = []string{"[]"}
+	}
+	return slices.DeleteFunc([]kindFact{
+		{"succeeds", []string{kind.SuccessCondition}},
+		{"fails", []string{kind.FailureCondition}},
+		{"message", kind.Message},
+		{"pods", []string{kind.Pods}},
+		{"pod name", []string{kind.PodName}},
+		{"finished", []string{kind.Finished}},
+		{"generation", generation},
+	}, func(fact kindFact) bool { return strings.Join(fact.values, "") == "" })
+}
