@@ -36,6 +36,7 @@ fuzz:
 	go test ./internal/condition -run '^$$' -fuzz FuzzRules -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 	go test ./internal/document -run '^$$' -fuzz FuzzText -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 	go test ./executor -run '^$$' -fuzz FuzzCheck -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
+	go test ./internal/argo/workflow -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 
 bench: build modules
 	$(IN_CLUSTER) go run ./test/bench $(BENCHFLAGS)

@@ -1,0 +1,147 @@
+package workflow
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sirupsen/logrus"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/internal/argo"
+	"github.com/kubestep/kubestep/internal/document"
+	"github.com/kubestep/kubestep/step"
+)
+
+// draft is a copy of the parts of a template that its step is made from, to fill in.
+type draft struct {
+	*Template
+	root *yaml.Node
+	// unknown holds the placeholder of each stand-in.
+	unknown []string
+	// dropped says that the controller would lose documents of the manifest.
+	dropped bool
+}
+
+func (t *Template) draft() *draft {
+	d := &draft{Template: t, root: &yaml.Node{Kind: yaml.MappingNode, Line: t.Line}}
+	keep := func(key string, path ...string) {
+		if found := entry(t.node, path...); found.Value != nil {
+			d.root.Content = append(d.root.Content, newText(key, found.Key.Line), clone(found.Value))
+		}
+	}
+	keep("name", "name")
+	keep("outputs", "outputs")
+	if t.Form == Plugin {
+		keep("kubestep", "plugin", "kubestep")
+		return d
+	}
+	keep("resource", "resource")
+	resource := d.body()
+	// Argo's command line reads a number or a boolean as text where its types want text.
+	for _, field := range fields(resource) {
+		if field.Key.Value != "setOwnerReference" {
+			eachText(field.Value, func(node *yaml.Node) {
+				if !document.IsNull(node) {
+					setText(node, node.Value)
+				}
+			})
+		}
+	}
+	artifact := named(at(t.node, "inputs", "artifacts"), textAt(resource, "manifestFrom", "artifact", "name"))
+	if artifact != nil && at(resource, "manifestFrom") != nil {
+		put(d.root, "artifact", clone(artifact))
+	}
+	return d
+}
+
+// body is the step's resource or job.
+func (d *draft) body() *yaml.Node {
+	holder := cmp.Or(at(d.root, "kubestep"), d.root)
+	return cmp.Or(at(holder, "resource"), at(holder, "job"))
+}
+
+// manifest is the node that the manifest comes from, if the file has it.
+func (d *draft) manifest() *yaml.Node {
+	return cmp.Or(at(d.root, "artifact", "raw", "data"), at(d.body(), "manifest"))
+}
+
+// fill puts in the scope's values. missing also learns whether the placeholder stands in the manifest of a Workflow.
+func (d *draft) fill(s *scope, missing func(node *yaml.Node, name, placeholder string, inChild bool) string) error {
+	inChild := map[*yaml.Node]bool{}
+	if manifest := d.manifest(); manifest != nil && (definesWorkflow(manifest.Value) || strings.HasPrefix(textAt(manifest, "apiVersion"), "argoproj.io/")) {
+		eachText(manifest, func(node *yaml.Node) { inChild[node] = true })
+	}
+	eachText(d.root, func(node *yaml.Node) {
+		filled := s.fill(node.Value, func(name, placeholder string) string { return missing(node, name, placeholder, inChild[node]) })
+		if filled != node.Value {
+			setText(node, filled)
+		}
+	})
+	if s.isOverspent() {
+		return fmt.Errorf("with its placeholders filled in, the template is %w", document.ErrTooLarge)
+	}
+	return nil
+}
+
+// step hands the template to the parsing that a real run uses.
+func (d *draft) step(workflowUID string, log logrus.FieldLogger) (s step.Step, err error) {
+	template := *d.root
+	put(&template, "artifact", nil)
+	put(&template, "kubestep", nil)
+	if d.Form == Plugin {
+		s, err = argo.PluginStep(toJSON(&template), toJSON(at(d.root, "kubestep")), workflowUID)
+		return s, explainType(err)
+	}
+	artifact := at(d.root, "artifact")
+	if artifact != nil {
+		list := &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{artifact}}
+		put(&template, "inputs", &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{newText("artifacts", 0), list}})
+	}
+	if s, err = argo.DropInStep(toJSON(&template), step.Action(textAt(d.body(), "action")), log); err != nil {
+		return s, explainType(err)
+	}
+	if manifest := d.manifest(); manifest != nil && (artifact == nil || at(artifact, "raw", "data") != nil) {
+		s.Resource.ManifestFrom, s.Resource.Manifest = nil, step.Manifest{Text: manifest.Value, LineOffset: firstLine(manifest) - 1}
+	}
+	if s.Resource.SetOwnerReference {
+		s.Resource.Manifest.Text, d.dropped = firstDocument(s.Resource.Manifest.Text)
+	}
+	return s, nil
+}
+
+// firstDocument is all that is left of a manifest when the controller has added an owner to it.
+func firstDocument(manifest string) (first string, dropped bool) {
+	roots, err := document.Parse([]byte(manifest), 0)
+	lines := slices.Collect(strings.Lines(manifest))
+	if err != nil || len(roots) < 2 || roots[1].Line == roots[0].Line || roots[1].Line > len(lines) {
+		return manifest, false
+	}
+	return strings.Join(lines[:roots[1].Line-1], ""), true
+}
+
+func explainType(err error) error {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return err
+	}
+	field := strings.TrimPrefix(mismatch.Field, "resource.")
+	if field == "manifest" {
+		return errors.New(`manifest: Argo takes it only as text; write "manifest: |"`)
+	}
+	wanted := map[string]string{"string": "text", "bool": "true or false, without quotes", "slice": "a list"}[mismatch.Type.Kind().String()]
+	return fmt.Errorf("%s: must be %s", field, cmp.Or(wanted, "a mapping"))
+}
+
+// checker has the plugin's guards for a plugin step.
+func (t *Template) checker(log logrus.FieldLogger) *executor.Executor {
+	config := executor.Config{Log: log}
+	if t.Form == Plugin {
+		config.Sandbox = &executor.Sandbox{}
+	}
+	return executor.New(config)
+}

@@ -1,0 +1,291 @@
+// Package workflow finds the steps in Argo Workflows as users keep them, and plays the controller's part for one:
+// it applies templateDefaults, fills in placeholders, and hands the template to the drop-in's or the plugin's own
+// parsing. It needs no cluster.
+//
+// Find and Read give Templates. Template.Check gives a verdict and the steps, with stand-ins for what only Argo
+// knows, and Template.Step gives a step to run.
+package workflow
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kubestep/kubestep/internal/document"
+)
+
+// Form says what runs a step.
+type Form string
+
+// The forms.
+const (
+	DropIn   Form = "dropIn"
+	Plugin   Form = "plugin"
+	StepFile Form = "stepFile"
+)
+
+// Template is one resource template, kubestep plugin step or step file.
+type Template struct {
+	File string
+	Line int
+	// Name is PARENT.TASK for an inline template.
+	Name string
+	Form Form
+	// Workflow is empty for a bare template and for a step file.
+	Workflow Workflow
+	// ServiceAccountName is the template's own, or else the workflow's. A plugin step does not act as either.
+	ServiceAccountName string
+
+	node  *yaml.Node // with templateDefaults applied
+	calls []call
+	// unquoted are the placeholders that YAML reads as mappings.
+	unquoted []*yaml.Node
+	// load reads a step file.
+	load loader
+}
+
+// Workflow is the Workflow, WorkflowTemplate, ClusterWorkflowTemplate or CronWorkflow around a template.
+type Workflow struct {
+	// Name is the generateName of one that has no name.
+	Kind, Name, Namespace string
+
+	metadata, spec *yaml.Node
+}
+
+// call is one place that runs a template.
+type call struct {
+	line      int
+	arguments *yaml.Node
+	// conditional says that a `when` may skip it.
+	conditional bool
+}
+
+// Contents is what a file holds.
+type Contents struct {
+	Templates []*Template
+	// IsArgo says that the file holds a workflow or a bare template, even if none of its templates is kubestep's.
+	IsArgo bool
+	// Others names the templates of other types, such as containers and DAGs.
+	Others []string
+
+	hasObjects bool
+}
+
+var workflowKinds = []string{"Workflow", "WorkflowTemplate", "ClusterWorkflowTemplate", "CronWorkflow"}
+
+// Read finds the steps in the text of a file, and passes over documents of other kinds.
+func Read(path string, data []byte) (Contents, error) { return read(path, data, false) }
+
+// ReadTemplates is Read for a caller that wants a template, so that a text that could also be a step file is one.
+func ReadTemplates(path string, data []byte) (Contents, error) { return read(path, data, true) }
+
+func read(path string, data []byte, wantsTemplate bool) (Contents, error) {
+	roots, err := document.Parse(data, 0)
+	if err != nil {
+		return Contents{}, err
+	}
+	r := reader{file: document.Name(path), unquoted: map[*yaml.Node]bool{}}
+	var stepLike []*yaml.Node
+	for _, root := range roots {
+		if err := r.repair(root); err != nil {
+			return Contents{}, err
+		}
+		if isStepLike(root) {
+			stepLike = append(stepLike, root)
+		} else {
+			r.document(root, "")
+		}
+	}
+	for _, root := range stepLike {
+		load := fileLoader(path, data)
+		if r.IsArgo {
+			load = textLoader([]byte(strings.Repeat("\n", root.Line-1) + document.Text(root)))
+		}
+		// A step file holds one document, so several that have names are templates.
+		several := len(stepLike) > 1 && at(root, "name") != nil
+		if fitsArgo(root) && (wantsTemplate || several || needsArgo(root) && !load.isValid()) {
+			r.template(root, Workflow{}, textAt(root, "name"), nil)
+			r.IsArgo = true
+			continue
+		}
+		r.Templates = append(r.Templates, &Template{File: r.file, Line: root.Line, Name: textAt(root, "name"), Form: StepFile, node: root, load: load})
+		if !r.IsArgo {
+			break // the loader reads the whole file
+		}
+	}
+	slices.SortStableFunc(r.Templates, func(a, b *Template) int { return a.Line - b.Line })
+	return r.Contents, nil
+}
+
+type reader struct {
+	Contents
+	file     string
+	unquoted map[*yaml.Node]bool
+}
+
+// repair turns each {{name}} without quotes, which is a mapping with a mapping for a key, into the text that was
+// meant. It refuses a mapping that has no reading in JSON.
+func (r *reader) repair(node *yaml.Node) error {
+	if node.Kind == yaml.MappingNode && len(node.Content) == 2 && document.IsNull(node.Content[1]) {
+		if inner := node.Content[0]; inner.Kind == yaml.MappingNode && len(inner.Content) > 0 {
+			setText(node, "{{"+inner.Content[0].Value+"}}")
+			r.unquoted[node] = true
+		}
+	}
+	if node.Kind == yaml.ScalarNode && node.Style == 0 && strings.HasPrefix(node.Value, "{{") {
+		r.unquoted[node] = true // the parser has done the same for an input
+	}
+	for _, child := range node.Content {
+		if err := r.repair(child); err != nil {
+			return err
+		}
+	}
+	if node.Kind != yaml.MappingNode {
+		return nil
+	}
+	_, err := document.Fields(node)
+	return err
+}
+
+// document takes the kind of its List, for items that have none.
+func (r *reader) document(root *yaml.Node, listed string) {
+	kind, apiVersion := cmp.Or(textAt(root, "kind"), listed), textAt(root, "apiVersion")
+	r.hasObjects = r.hasObjects || kind != ""
+	isArgos := apiVersion == "" || strings.HasPrefix(apiVersion, "argoproj.io/")
+	switch itemKind, isList := strings.CutSuffix(kind, "List"); {
+	case root.Kind == yaml.SequenceNode:
+		for _, item := range root.Content {
+			r.document(item, "")
+		}
+	case isList && (isArgos || itemKind == ""):
+		for _, item := range items(at(root, "items")) {
+			r.document(item, itemKind)
+		}
+	case isArgos && slices.Contains(workflowKinds, kind):
+		metadata, spec := at(root, "metadata"), at(root, "spec")
+		if kind == "CronWorkflow" {
+			spec = at(spec, "workflowSpec")
+		}
+		name := cmp.Or(textAt(metadata, "name"), textAt(metadata, "generateName"))
+		r.IsArgo = true
+		r.workflow(Workflow{Kind: kind, Name: name, Namespace: textAt(metadata, "namespace"), metadata: metadata, spec: spec})
+	case kind == "":
+		before := len(r.Templates)
+		if r.workflow(Workflow{spec: root}); at(root, "name") != nil || at(root, "plugin", "kubestep") != nil || isStepLike(root) {
+			r.bare(root)
+		}
+		r.IsArgo = r.IsArgo || len(r.Templates) > before
+	}
+}
+
+// bare passes over the look-alikes of other programs, whose `resource` is something else.
+func (r *reader) bare(node *yaml.Node) {
+	if at(node, "resource") == nil || isStepLike(node) {
+		r.template(node, Workflow{}, textAt(node, "name"), nil)
+	}
+}
+
+func (r *reader) workflow(w Workflow) {
+	templates := items(at(w.spec, "templates"))
+	calls := map[string][]call{}
+	if entrypoint := at(w.spec, "entrypoint"); entrypoint != nil {
+		calls[entrypoint.Value] = []call{{line: entrypoint.Line, arguments: at(w.spec, "arguments", "parameters")}}
+	}
+	for _, node := range templates {
+		for _, task := range tasksOf(node) {
+			if name := textAt(task, "template"); name != "" {
+				calls[name] = append(calls[name], callOf(task))
+			}
+		}
+	}
+	for _, node := range templates {
+		r.template(node, w, textAt(node, "name"), calls[textAt(node, "name")])
+	}
+}
+
+func tasksOf(template *yaml.Node) []*yaml.Node {
+	tasks := slices.Clone(items(at(template, "dag", "tasks")))
+	for _, group := range items(at(template, "steps")) {
+		tasks = append(tasks, items(cmp.Or(at(group, "steps"), group))...)
+	}
+	return tasks
+}
+
+func callOf(task *yaml.Node) call {
+	return call{line: task.Line, arguments: at(task, "arguments", "parameters"), conditional: at(task, "when") != nil}
+}
+
+func (r *reader) template(node *yaml.Node, w Workflow, name string, calls []call) {
+	t := &Template{File: r.file, Line: node.Line, Name: name, Workflow: w, calls: calls}
+	switch {
+	case at(node, "resource") != nil:
+		t.Form = DropIn
+	case at(node, "plugin", "kubestep") != nil:
+		t.Form = Plugin
+	default:
+		r.Others = append(r.Others, name)
+		for _, task := range tasksOf(node) {
+			if inline := at(task, "inline"); inline != nil {
+				r.template(inline, w, name+"."+textAt(task, "name"), []call{callOf(task)})
+			}
+		}
+		return
+	}
+	t.node = withDefaults(node, at(w.spec, "templateDefaults"), "")
+	t.ServiceAccountName = cmp.Or(textAt(t.node, "serviceAccountName"), textAt(w.spec, "serviceAccountName"))
+	eachText(t.node, func(text *yaml.Node) {
+		if r.unquoted[text] {
+			t.unquoted = append(t.unquoted, text)
+		}
+	})
+	r.Templates = append(r.Templates, t)
+}
+
+// FullName tells apart templates of one name in several workflows.
+func (t *Template) FullName() string {
+	return strings.TrimPrefix(t.Workflow.Name+"/"+t.Name, "/")
+}
+
+// IsCalled reports whether name is the template's name, its full name, or for an inline one, its task's.
+func (t *Template) IsCalled(name string) bool {
+	return name == t.Name || name == t.FullName() || strings.HasSuffix(t.Name, "."+name)
+}
+
+// Choose finds the one template of a name. Its errors list the names that would do.
+func (c Contents) Choose(name string) (*Template, error) {
+	found := slices.DeleteFunc(slices.Clone(c.Templates), func(t *Template) bool { return !t.IsCalled(name) })
+	if exact := slices.DeleteFunc(slices.Clone(found), func(t *Template) bool { return t.Name != name }); len(exact) > 0 {
+		found = exact
+	}
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		var places []string
+		for _, t := range found {
+			places = append(places, fmt.Sprintf("%s (line %d)", t.FullName(), t.Line))
+		}
+		return nil, fmt.Errorf("several templates are called %q; choose one of %s", name, strings.Join(places, ", "))
+	case slices.Contains(c.Others, name):
+		return nil, fmt.Errorf("the template %q is neither a resource template nor a kubestep plugin step; %s", name, c.Choices())
+	}
+	return nil, fmt.Errorf("no template is called %q; %s%s", name, c.Choices(), document.Suggest(name, c.names()))
+}
+
+// Choices lists the templates for a message.
+func (c Contents) Choices() string {
+	if len(c.Templates) == 0 {
+		return "there is no resource template and no kubestep plugin step"
+	}
+	return "the templates that kubestep runs are " + strings.Join(c.names(), ", ")
+}
+
+func (c Contents) names() (all []string) {
+	for _, t := range c.Templates {
+		all = append(all, cmp.Or(t.Name, `""`))
+	}
+	return all
+}

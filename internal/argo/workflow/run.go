@@ -1,0 +1,186 @@
+package workflow
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sirupsen/logrus"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/step"
+)
+
+// Step makes the step that the drop-in or the plugin would run, for a run with no controller. entries are flags
+// that win over the template's. The error names every placeholder that has no value.
+func (t *Template) Step(values Values, entries []string, log logrus.FieldLogger) (step.Step, error) {
+	if t.Form == StepFile {
+		return t.stepOfFile(values, entries)
+	}
+	d, s := t.draft(), t.runScope(values)
+	var missing []absent
+	err := d.fill(s, func(node *yaml.Node, name, placeholder string, inChild bool) string {
+		if !inChild || !belongsToChild(name) || t.declares(name) {
+			missing = append(missing, absent{name, lineWithin(node, placeholder)})
+		}
+		return placeholder
+	})
+	if err = cmp.Or(err, t.explain(missing)); err != nil {
+		return step.Step{}, err
+	}
+	made, err := d.step(cmp.Or(s.given["workflow.uid"], rand.Text()), log)
+	if err == nil {
+		err = d.adapt(made, entries, log)
+	}
+	if err != nil {
+		return step.Step{}, d.locate(err.Error())
+	}
+	return made, nil
+}
+
+func (t *Template) stepOfFile(values Values, entries []string) (step.Step, error) {
+	s, err := t.load(values.Inputs)
+	if err == nil {
+		_, err = flags.Resolve(s)
+	}
+	if err == nil {
+		flags.Override(s, entries...)
+	}
+	return s, err
+}
+
+// runScope makes up only what names no object: each run is the first attempt of a new node.
+func (t *Template) runScope(values Values) *scope {
+	s := t.scope(values)
+	maps.Copy(s.written, t.parameters())
+	maps.Copy(s.written, t.agreedInputs())
+	s.written["node.name"], s.written["retries"] = t.Name+"-"+strings.ToLower(rand.Text()[:5]), "0"
+	return s
+}
+
+// adapt gives a step what its pod would have given it, and checks it while the file's lines are at hand.
+func (d *draft) adapt(s step.Step, entries []string, log logrus.FieldLogger) error {
+	own, err := flags.Resolve(s)
+	if err != nil {
+		return err
+	}
+	if d.Form == Plugin { // its guards are for the template, not for the user's own flags
+		if err := d.checker(nil).Check(s); err != nil {
+			return err
+		}
+	}
+	if d.dropped {
+		log.Warn(droppedDocuments)
+	}
+	if own.Options.SetOwnerReference {
+		log.Warn("setOwnerReference is left out, as there is no Workflow to own the objects; --cleanup deletes them")
+		flags.Override(s, "--set-owner-reference=false")
+	}
+	if d.Workflow.Namespace != "" && own.Kubectl.Namespace == "" && !namesNamespaces(s) {
+		flags.Override(s, "--namespace="+d.Workflow.Namespace)
+	}
+	flags.Override(s, entries...)
+	all, err := flags.Resolve(s)
+	if err != nil || d.Form == Plugin {
+		return err
+	}
+	if s.Resource.ManifestFrom != nil {
+		if s.Resource.ManifestFrom = nil; len(all.Kubectl.Filenames) == 0 {
+			return fmt.Errorf("manifestFrom: only Argo can fetch the artifact %q; give its file with -f", textAt(d.root, "artifact", "name"))
+		}
+	}
+	if len(all.Kubectl.Filenames) > 0 || all.Kubectl.PatchFile != "" { // a pipe can be read only once
+		return nil
+	}
+	return d.checker(nil).Check(s)
+}
+
+// namesNamespaces reports that each object of the manifest has a namespace, which --namespace could contradict.
+func namesNamespaces(s step.Step) bool {
+	var objects []*yaml.Node
+	if s.Job != nil {
+		objects = objectsOf(s.Job.Manifest)
+	} else {
+		objects = objectsOf(s.Resource.Manifest)
+	}
+	return len(objects) > 0 && !slices.ContainsFunc(objects, func(object *yaml.Node) bool { return at(object, "metadata", "namespace") == nil })
+}
+
+// Preview makes a step for judging a saved object. Only the placeholders in its conditions and outputs need values.
+func (t *Template) Preview(values Values) (step.Step, error) {
+	if t.Form == StepFile {
+		return t.stepOfFile(values, nil)
+	}
+	d, judging := t.draft(), map[*yaml.Node]bool{}
+	for _, part := range []*yaml.Node{
+		at(d.body(), "successCondition"), at(d.body(), "failureCondition"), at(d.body(), "waitOn"), at(d.root, "outputs"), at(d.root, "kubestep", "outputs"),
+	} {
+		eachText(part, func(node *yaml.Node) { judging[node] = true })
+	}
+	previous := ""
+	for _, node := range items(at(d.body(), "flags")) {
+		for _, flag := range []string{"--success", "--failure", "--output-param", "--wait-on"} {
+			judging[node] = judging[node] || previous == flag || strings.HasPrefix(node.Value, flag+"=")
+		}
+		previous = node.Value
+	}
+	var missing []absent
+	err := d.fill(t.runScope(values), func(node *yaml.Node, name, placeholder string, _ bool) string {
+		if judging[node] {
+			missing = append(missing, absent{name, lineWithin(node, placeholder)})
+		}
+		return d.standIn(placeholder)
+	})
+	if err = cmp.Or(err, t.explain(missing)); err != nil {
+		return step.Step{}, err
+	}
+	switch report := d.guess().search(); {
+	case report.Error != nil:
+		return step.Step{}, *report.Error
+	case len(report.Steps) == 0:
+		return step.Step{}, report.Unchecked[len(report.Unchecked)-1]
+	default:
+		return report.Steps[0], nil
+	}
+}
+
+// absent is a placeholder that has no value.
+type absent struct {
+	name string
+	line int
+}
+
+func (t *Template) explain(missing []absent) error {
+	var lines, said []string
+	slices.SortStableFunc(missing, func(a, b absent) int { return a.line - b.line })
+	for _, one := range missing {
+		if !slices.Contains(said, one.name) {
+			said = append(said, one.name)
+			lines = append(lines, fmt.Sprintf("line %d: {{%s}} has no value; %s", one.line, one.name, t.howToGive(one.name)))
+		}
+	}
+	if lines == nil {
+		return nil
+	}
+	return fmt.Errorf("%s", strings.Join(lines, "\n"))
+}
+
+func (t *Template) howToGive(name string) string {
+	switch {
+	case strings.HasPrefix(name, "="):
+		return fmt.Sprintf("only Argo evaluates expressions, so give its result with --variable '{{%s}}=VALUE'", strings.ReplaceAll(name, "'", `'\''`))
+	case strings.HasPrefix(name, inputPrefix) && !t.declares(name):
+		return "declare it under inputs.parameters"
+	case strings.HasPrefix(name, inputPrefix):
+		return fmt.Sprintf("give one with --input %s=VALUE", strings.TrimPrefix(name, inputPrefix))
+	case strings.HasPrefix(name, parameterPrefix):
+		return fmt.Sprintf("give one with --parameter %s=VALUE", strings.TrimPrefix(name, parameterPrefix))
+	case name == "workflow.namespace":
+		return "give one with --namespace NAME"
+	}
+	return fmt.Sprintf("give one with --variable %s=VALUE", name)
+}
