@@ -1,61 +1,172 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 
+	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
 	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/internal/argo/workflow"
 	"github.com/kubestep/kubestep/internal/document"
 	"github.com/kubestep/kubestep/internal/outputs"
 	"github.com/kubestep/kubestep/internal/redact"
 	"github.com/kubestep/kubestep/step"
 )
 
+// checkCommand holds the flags of check.
+type checkCommand struct {
+	source stepSource
+	logs   logging
+	output format
+	object string
+}
+
 func newCheck() *cobra.Command {
-	var (
-		source stepSource
-		logs   logging
-		object string
-	)
-	output := format{showValues: true}
+	c := checkCommand{output: format{showValues: true}}
 	command := &cobra.Command{
-		Use:   "check STEP.yaml",
-		Short: "Check a step without a cluster",
-		Long:  "Check a step without a cluster, and exit with 0 or 5. With --object, also show the result that a saved\nobject would give, and explain each term.",
+		Use:   "check PATH...",
+		Short: "Check steps and Argo workflows without a cluster",
+		Long: "Check step files, and the resource templates and kubestep plugin steps of Argo workflows, without a cluster.\n" +
+			"A PATH is a file, a folder or - for standard input. Exit with 5 if a step would be refused, or else with 0.\n" +
+			"With --object, show the result that a saved object would give one step, and explain each term.",
 		Example: `  kubestep check migrate.yaml
+  kubestep check workflows/ -o json
+  kubestep check workflow.yaml --template migrate --object job.json
   kubectl get job migrate-x7k2p -o json | kubestep check migrate.yaml --object -`,
-		RunE: func(command *cobra.Command, args []string) error {
-			logger, _ := logs.logger()
-			checker := executor.New(executor.Config{Log: logger, Stdin: os.Stdin})
-			result := step.Result{Phase: step.PhaseSucceeded, Reason: step.ReasonValid, Message: "the step is valid"}
-			s, err := source.load(command.Context(), args, nil)
-			switch {
-			case err != nil:
-			case object == "":
-				if err = checker.Check(s); err == nil && !output.isJSON() {
-					fmt.Fprintln(console.out, result.Message)
-					return nil
-				}
-			default:
-				var saved []byte
-				if saved, err = document.ReadFile(command.Context(), object, os.Stdin); err == nil {
-					result = checker.Preview(s, saved)
-				}
-			}
-			if err != nil {
-				result = step.Result{Phase: step.PhaseError, Reason: step.ReasonInvalid, Message: err.Error(), ExitCode: exitInvalid}
-			}
-			if output.print(result, outputs.Audience{Log: redact.NewLog(logger)}, logger); result.Reason == step.ReasonInvalid {
-				return exit(exitInvalid)
-			}
-			return nil
-		},
+		RunE: func(command *cobra.Command, args []string) error { return c.run(command.Context(), args) },
 	}
-	source.addFlags(command.Flags())
-	logs.addFlags(command.Flags())
-	output.addFlag(command.Flags())
-	command.Flags().StringVar(&object, "object", "", "A saved object to judge, in YAML or JSON. - is standard input.")
+	c.source.addFlags(command.Flags())
+	c.logs.addFlags(command.Flags())
+	c.output.addFlag(command.Flags())
+	command.Flags().StringVar(&c.object, "object", "", "A saved object to judge, in YAML or JSON. - is standard input.")
 	return command
+}
+
+func (c *checkCommand) run(ctx context.Context, args []string) error {
+	logger, _ := c.logs.logger()
+	var files []workflow.File
+	var err error
+	if c.object == "" {
+		files, err = c.find(ctx, args)
+	}
+	if err == nil && files != nil {
+		var report *checkReport
+		if report, err = c.checkFiles(files, args); err == nil {
+			report.print(c.output.isJSON())
+			return exit(report.ExitCode)
+		}
+	}
+	var result step.Result
+	if err == nil {
+		result, err = c.checkStep(ctx, args, logger)
+	}
+	switch {
+	case err != nil:
+		result = step.Result{Phase: step.PhaseError, Reason: step.ReasonInvalid, Message: err.Error(), ExitCode: exitInvalid}
+	case c.object == "" && !c.output.isJSON():
+		fmt.Fprintln(console.out, result.Message)
+		return nil
+	}
+	c.output.print(result, outputs.Audience{Log: redact.NewLog(logger)}, logger)
+	if result.Reason == step.ReasonInvalid {
+		return exit(exitInvalid)
+	}
+	return nil
+}
+
+// find gives nil for one step file, whose verdict is a Result.
+func (c *checkCommand) find(ctx context.Context, args []string) ([]workflow.File, error) {
+	if c.source.inline == "" && (len(args) > 1 || slices.ContainsFunc(args, workflow.IsFolder)) {
+		return append([]workflow.File{}, workflow.Find(ctx, args, os.Stdin)...), nil
+	}
+	path, err := c.source.path(args)
+	if err != nil {
+		return nil, err
+	}
+	text, err := c.source.read(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	file := workflow.NewFile(path, text)
+	if c.source.template != "" && file.Problem == nil {
+		file.Contents, err = workflow.ReadTemplates(path, text)
+	}
+	if c.source.template == "" && !file.IsArgo {
+		return nil, nil
+	}
+	return []workflow.File{file}, err
+}
+
+func (c *checkCommand) checkFiles(files []workflow.File, paths []string) (*checkReport, error) {
+	values, err := c.source.values()
+	if err != nil {
+		return nil, err
+	}
+	var all workflow.Contents
+	complete := true
+	for _, file := range files {
+		all.Templates, all.Others = append(all.Templates, file.Templates...), append(all.Others, file.Others...)
+		complete = complete && (file.Problem == nil || file.Foreign)
+	}
+	isChosen := func(t *workflow.Template) bool { return c.source.template == "" || t.IsCalled(c.source.template) }
+	// A name that is missing may be in a file that could not be read, and the report says more about that.
+	if complete && c.source.template != "" && !slices.ContainsFunc(all.Templates, isChosen) {
+		_, err = all.Choose(c.source.template)
+	} else if complete {
+		err = values.CheckNames(all.Templates...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	report := newCheckReport()
+	for _, file := range files {
+		report.addFile(file)
+		for _, template := range file.Templates {
+			if isChosen(template) {
+				report.addStep(template, template.Check(values))
+			}
+		}
+	}
+	report.conclude(paths)
+	return report, nil
+}
+
+func (c *checkCommand) checkStep(ctx context.Context, args []string, logger *logrus.Logger) (step.Result, error) {
+	s, err := c.loadStep(ctx, args)
+	if err != nil {
+		return step.Result{}, err
+	}
+	checker := executor.New(executor.Config{Log: logger, Stdin: os.Stdin})
+	if c.object == "" {
+		return step.Result{Phase: step.PhaseSucceeded, Reason: step.ReasonValid, Message: "the step is valid"}, checker.Check(s)
+	}
+	saved, err := document.ReadFile(ctx, c.object, os.Stdin)
+	if err != nil {
+		return step.Result{}, err
+	}
+	return checker.Preview(s, saved), nil
+}
+
+func (c *checkCommand) loadStep(ctx context.Context, args []string) (step.Step, error) {
+	if slices.ContainsFunc(args, workflow.IsFolder) {
+		return step.Step{}, errors.New("--object is judged by one step; name a file, not a folder")
+	}
+	if c.source.template == "" {
+		s, err := c.source.load(ctx, args, nil)
+		if err != nil {
+			err = c.source.adviseTemplate(ctx, args, err)
+		}
+		return s, err
+	}
+	template, values, err := c.source.choose(ctx, args)
+	if err != nil {
+		return step.Step{}, err
+	}
+	s, err := template.Preview(values)
+	return s, inFile(firstOr(args, "-"), err)
 }

@@ -2,15 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/kubestep/kubestep/internal/document"
 	"github.com/kubestep/kubestep/internal/flags"
 	"github.com/kubestep/kubestep/step"
 )
@@ -19,54 +13,38 @@ func newRun() *cobra.Command {
 	var source stepSource
 	command := &cobra.Command{
 		Use:   "run STEP.yaml",
-		Short: "Run a step file",
-		Long:  "Run a step file: an Argo resource template plus optional fields, in YAML or JSON. - is standard input.\nFlags win over the file.",
+		Short: "Run a step file, or one template of an Argo workflow",
+		Long: "Run a step file: an Argo resource template plus optional fields, in YAML or JSON. - is standard input.\n" +
+			"With --template, run one template of an Argo workflow, with no controller. Flags win over the file.",
 		Example: `  kubestep run migrate.yaml --input image=db-tools:4
   kubestep run migrate.yaml --timeout 5m --outputs-dir out
+  kubestep run workflow.yaml --template migrate --input image=db-tools:4 --parameter env=staging
   kubestep run --inline '{resource: {action: get, flags: [service, web]}}'`,
 	}
 	source.addFlags(command.Flags())
-	return stepCommand(command, flags.AnyAction, source.load)
-}
-
-// stepSource holds the flags that say where a step comes from.
-type stepSource struct {
-	inline string
-	inputs []string
-}
-
-func (s *stepSource) addFlags(set *pflag.FlagSet) {
-	set.StringArrayVar(&s.inputs, "input", nil, "A declared input's value as `NAME=VALUE`. Repeatable.")
-	set.StringVar(&s.inline, "inline", "", "The step's text, in place of a file.")
-}
-
-func (s *stepSource) load(ctx context.Context, args, entries []string) (loaded step.Step, err error) {
-	inputs := map[string]string{}
-	for _, pair := range s.inputs {
-		name, value, paired := strings.Cut(pair, "=")
-		if inputs[name] = value; !paired {
-			return loaded, errors.New("--input takes NAME=VALUE")
+	return stepCommand(command, flags.AnyAction, func(ctx context.Context, args, entries []string) (step.Step, error) {
+		if source.template == "" {
+			s, err := source.load(ctx, args, entries)
+			if err != nil {
+				err = source.adviseTemplate(ctx, args, err)
+			}
+			return s, err
 		}
-	}
-	switch {
-	case s.inline != "" && len(args) == 0:
-		loaded, err = step.Parse([]byte(s.inline), inputs)
-	case s.inline != "" || len(args) != 1:
-		err = fmt.Errorf("give one step, as a file with no -f before it, - for standard input, or --inline; "+
-			"values go in --input NAME=VALUE; got %d arguments", len(args))
-	case args[0] == "-":
-		var data []byte
-		if data, err = document.ReadFile(ctx, "-", os.Stdin); err == nil {
-			loaded, err = step.Parse(data, inputs)
+		template, values, err := source.choose(ctx, args)
+		if err != nil {
+			return step.Step{}, err
 		}
-	default:
-		loaded, err = step.LoadContext(ctx, args[0], inputs)
+		given := func(flag string) string { return command.Flag(flag).Value.String() }
+		logger, _ := (&logging{logFormat: given("log-format"), level: given("loglevel")}).logger()
+		values.Namespace = given("namespace")
+		s, err := template.Step(values, entries, logger)
+		return s, inFile(firstOr(args, "-"), err)
+	})
+}
+
+func firstOr(args []string, otherwise string) string {
+	if len(args) == 0 {
+		return otherwise
 	}
-	if err == nil {
-		_, err = flags.Resolve(loaded)
-	}
-	if err == nil {
-		flags.Override(loaded, entries...)
-	}
-	return loaded, err
+	return args[0]
 }

@@ -20,7 +20,7 @@ func groupedUsage(stepFlags *pflag.FlagSet) func(*cobra.Command) error {
 			switch {
 			case flags.IsConnection(flag.Name):
 				groups[2].AddFlag(flag)
-			case stepFlags.Lookup(flag.Name) != nil || flag.Name == "input" || flag.Name == "inline":
+			case stepFlags.Lookup(flag.Name) != nil || slices.Contains([]string{"input", "inline", "template", "parameter", "variable"}, flag.Name):
 				groups[0].AddFlag(flag)
 			default:
 				groups[1].AddFlag(flag)

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kubestep/kubestep/internal/argo/workflow"
+	"github.com/kubestep/kubestep/internal/document"
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/step"
+)
+
+// stepSource holds the flags that say where a step comes from.
+type stepSource struct {
+	inline, template              string
+	inputs, parameters, variables []string
+	// text is kept, since a pipe can be read only once.
+	text []byte
+}
+
+func (s *stepSource) addFlags(set *pflag.FlagSet) {
+	set.StringArrayVar(&s.inputs, "input", nil, "A declared input's value as `NAME=VALUE`. Repeatable.")
+	set.StringVar(&s.inline, "inline", "", "The step's text, in place of a file.")
+	set.StringVar(&s.template, "template", "", "The `NAME` of a resource template or kubestep plugin step in an Argo workflow.")
+	set.StringArrayVar(&s.parameters, "parameter", nil, "A workflow parameter's value as `NAME=VALUE`. Repeatable.")
+	set.StringArrayVar(&s.variables, "variable", nil, "The value of another of Argo's variables, such as workflow.uid, as `NAME=VALUE`. Repeatable.")
+}
+
+func (s *stepSource) values() (values workflow.Values, err error) {
+	pairs := func(flag string, given []string) map[string]string {
+		all := map[string]string{}
+		for _, pair := range given {
+			name, value, paired := strings.Cut(pair, "=")
+			if braced, isBraced := strings.CutPrefix(pair, "{{"); isBraced { // an expression holds = itself
+				name, value, paired = strings.Cut(braced, "}}=")
+				name = strings.TrimSpace(name)
+			}
+			if all[name] = value; !paired {
+				err = cmp.Or(err, fmt.Errorf("--%s takes NAME=VALUE", flag))
+			}
+		}
+		return all
+	}
+	values.Inputs, values.Parameters, values.Variables = pairs("input", s.inputs), pairs("parameter", s.parameters), pairs("variable", s.variables)
+	return values, err
+}
+
+// path names the one source. --inline counts as standard input does: it has no folder.
+func (s *stepSource) path(args []string) (string, error) {
+	switch {
+	case s.inline != "" && len(args) == 0:
+		return "-", nil
+	case s.inline != "" || len(args) != 1:
+		return "", fmt.Errorf("give one step, as a file with no -f before it, - for standard input, or --inline; "+
+			"values go in --input NAME=VALUE; got %d arguments", len(args))
+	}
+	return args[0], nil
+}
+
+func (s *stepSource) read(ctx context.Context, path string) (_ []byte, err error) {
+	switch {
+	case s.inline != "":
+		s.text = []byte(s.inline)
+	case s.text == nil:
+		s.text, err = document.ReadFile(ctx, path, os.Stdin)
+	}
+	return s.text, err
+}
+
+// load reads a step file. entries are flags that win over its own.
+func (s *stepSource) load(ctx context.Context, args, entries []string) (loaded step.Step, err error) {
+	values, err := s.values()
+	if err != nil {
+		return loaded, err
+	}
+	path, err := s.path(args)
+	if err != nil {
+		return loaded, err
+	}
+	if workflow.IsRegular(path) {
+		loaded, err = step.LoadContext(ctx, path, values.Inputs)
+	} else if _, err = s.read(ctx, path); err == nil {
+		loaded, err = step.Parse(s.text, values.Inputs)
+		err = inFile(path, err)
+	}
+	if err == nil && len(s.parameters)+len(s.variables) > 0 {
+		err = errors.New("--parameter and --variable are for a template of an Argo workflow, which --template names; a step file takes --input")
+	}
+	if err == nil {
+		_, err = flags.Resolve(loaded)
+	}
+	if err == nil {
+		flags.Override(loaded, entries...)
+	}
+	return loaded, err
+}
+
+// choose finds the template that --template names.
+func (s *stepSource) choose(ctx context.Context, args []string) (*workflow.Template, workflow.Values, error) {
+	values, err := s.values()
+	if err != nil {
+		return nil, values, err
+	}
+	path, err := s.path(args)
+	if err != nil {
+		return nil, values, err
+	}
+	text, err := s.read(ctx, path)
+	if err != nil {
+		return nil, values, err
+	}
+	contents, err := workflow.ReadTemplates(path, text)
+	if err != nil {
+		return nil, values, inFile(path, err)
+	}
+	template, err := contents.Choose(s.template)
+	if err == nil {
+		err = values.CheckNames(template)
+	}
+	return template, values, inFile(path, err)
+}
+
+// adviseTemplate replaces the error of load if what it read is Argo's, and no step file.
+func (s *stepSource) adviseTemplate(ctx context.Context, args []string, cause error) error {
+	path, err := s.path(args)
+	if err != nil || s.text == nil && !workflow.IsRegular(path) {
+		return cause
+	}
+	text, _ := s.read(ctx, path) // without it, the cause stands
+	file := workflow.NewFile(path, text)
+	switch {
+	case !file.IsArgo:
+		return cause
+	case len(file.Templates) == 0:
+		return inFile(path, fmt.Errorf("this is an Argo workflow in which %s; to submit it, use `kubestep create -f`", file.Choices()))
+	case len(file.Templates) == 1 && file.Templates[0].Name == "":
+		return inFile(path, errors.New("this is an Argo template, not a step file; give it a name, and pass that with --template NAME"))
+	}
+	return inFile(path, fmt.Errorf("this is for Argo, not a step file; choose one template with --template NAME, or submit a whole workflow "+
+		"with `kubestep create -f`; %s", file.Choices()))
+}
+
+func inFile(path string, err error) error {
+	if err == nil || path == "-" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
