@@ -28,6 +28,9 @@ func (t *Template) slips() (notes []Note) {
 	for _, node := range t.unquoted {
 		notes = append(notes, Note{node.Line, "Argo cannot read a value that starts with {{ and has no quotes; quote it"})
 	}
+	if kind := at(t.Workflow.root, "kind"); kind != nil && !slices.Contains(workflowKinds, kind.Value) {
+		notes = append(notes, Note{kind.Line, fmt.Sprintf("%q is not one of Argo's kinds of workflow%s", kind.Value, document.Suggest(kind.Value, workflowKinds))})
+	}
 	if t.Form != DropIn {
 		return notes
 	}

@@ -129,7 +129,7 @@ func (g *guesser) search() Report {
 		}
 	}
 	note := g.locate(refusal)
-	isOfNames := strings.HasPrefix(refusal, "waitOn") && len(g.unknown) > 0
+	isOfNames := strings.HasPrefix(refusal, "waitOn: ") && g.namesAreUnknown()
 	if depth(refusal) == 0 && tried == mostTries || IsUnknown(refusal) && depth(refusal) < 2 || isOfNames {
 		note.Message = "the rest of the step; unless Argo's values mend this, it is refused: " + note.Message
 		return Report{Unchecked: append(g.unchecked, note)}

@@ -107,6 +107,9 @@ var verdicts = []verdict{
 	{name: "an owner of two", template: block + "    metadata: {name: a}\n    ---\n    kind: lost\n  setOwnerReference: true", want: []string{"11 warning ... first document"}},
 	{name: "a step's field", template: gets("timeout: 1m"), want: []string{"3 warning ... put --timeout in flags"}},
 	{name: "an undeclared input", template: block + "    metadata: {name: {{inputs.parameters.xx}}}", want: []string{"8 warning Argo cannot fill in {{inputs.parameters.xx}}"}},
+	{name: "a misspelt kind", kind: "workflow", template: getsService, want: []string{`7 warning ... did you mean "Workflow"`}},
+	{name: "waitOn and an unknown name", template: creates(`flags: [--wait-on=job/a], ` + strings.Replace(fixed, "name: a", "name: $x", 1)), want: []string{"3 unchecked the rest"}},
+	{name: "waitOn and another name", template: creates(`flags: [--wait-on=job/b, -n, "$x"], ` + fixed), want: []string{"3 error waitOn"}},
 	{name: "no quotes", template: "resource:\n  action: get\n  flags:\n  - pod\n  - {{pod.name}}", want: []string{"7 warning ... quote it"}},
 
 	{name: "a retry that repeats", template: retry + creates(job), want: []string{"3 warning ... second object ... --if-exists=recreateIfFailed"}},

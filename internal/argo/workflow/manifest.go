@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kubestep/kubestep/internal/document"
+	"github.com/kubestep/kubestep/step"
 )
 
 const anyJSONPatch = `[{"op": "remove", "path": "/a"}]`
@@ -53,7 +54,7 @@ func (g *guesser) manifests(node *yaml.Node) []string {
 		line := noteOf(err.Error()).Line
 		near := original[min(max(line-2, 0), len(original)):min(line+1, len(original))]
 		if !slices.Equal(lines, original) || slices.ContainsFunc(near, mayShape) {
-			g.skip(node, "the manifest, as it is no YAML until Argo fills it in")
+			g.unchecked = append(g.unchecked, Note{node.Line, "the manifest, which is no YAML until Argo fills it in; as it stands, in its " + err.Error()})
 			return wholes
 		}
 	}
@@ -81,6 +82,19 @@ func namesObject(lines []string, i int) bool {
 		}
 	}
 	return true
+}
+
+// namesAreUnknown reports that waitOn may name an object of the manifest once Argo has filled it in.
+func (g *guesser) namesAreUnknown() bool {
+	manifest := g.manifest()
+	if manifest == nil {
+		return false
+	}
+	objects := []*yaml.Node{manifest}
+	if manifest.Kind == yaml.ScalarNode {
+		objects = objectsOf(step.Manifest{Text: manifest.Value})
+	}
+	return slices.ContainsFunc(objects, func(object *yaml.Node) bool { return IsUnknown(textAt(object, "metadata", "name")) })
 }
 
 // leaveOutFiles makes the files that a template reads unknown values: they are in its pod, not here.

@@ -8,7 +8,6 @@ package workflow
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -52,7 +51,7 @@ type Workflow struct {
 	// Name is the generateName of one that has no name.
 	Kind, Name, Namespace string
 
-	metadata, spec *yaml.Node
+	root, metadata, spec *yaml.Node
 }
 
 // call is one place that runs a template.
@@ -108,7 +107,6 @@ func read(path string, data []byte, wantsTemplate bool) (Contents, error) {
 		several := len(stepLike) > 1 && at(root, "name") != nil
 		if fitsArgo(root) && (wantsTemplate || several || needsArgo(root) && !load.isValid()) {
 			r.template(root, Workflow{}, textAt(root, "name"), nil)
-			r.IsArgo = true
 			continue
 		}
 		r.Templates = append(r.Templates, &Template{File: r.file, Line: root.Line, Name: textAt(root, "name"), Form: StepFile, node: root, load: load})
@@ -164,27 +162,16 @@ func (r *reader) document(root *yaml.Node, listed string) {
 		for _, item := range items(at(root, "items")) {
 			r.document(item, itemKind)
 		}
-	case isArgos && slices.Contains(workflowKinds, kind):
-		metadata, spec := at(root, "metadata"), at(root, "spec")
-		if kind == "CronWorkflow" {
-			spec = at(spec, "workflowSpec")
-		}
+	case isArgos && (kind != "" || at(root, "spec") != nil): // any kind, so that a misspelt one hides no template
+		metadata, spec := at(root, "metadata"), cmp.Or(at(root, "spec", "workflowSpec"), at(root, "spec"))
 		name := cmp.Or(textAt(metadata, "name"), textAt(metadata, "generateName"))
-		r.IsArgo = true
-		r.workflow(Workflow{Kind: kind, Name: name, Namespace: textAt(metadata, "namespace"), metadata: metadata, spec: spec})
-	case kind == "":
-		before := len(r.Templates)
-		if r.workflow(Workflow{spec: root}); at(root, "name") != nil || at(root, "plugin", "kubestep") != nil || isStepLike(root) {
-			r.bare(root)
-		}
-		r.IsArgo = r.IsArgo || len(r.Templates) > before
-	}
-}
-
-// bare passes over the look-alikes of other programs, whose `resource` is something else.
-func (r *reader) bare(node *yaml.Node) {
-	if at(node, "resource") == nil || isStepLike(node) {
-		r.template(node, Workflow{}, textAt(node, "name"), nil)
+		r.IsArgo = r.IsArgo || slices.Contains(workflowKinds, kind)
+		r.workflow(Workflow{Kind: kind, Name: name, Namespace: textAt(metadata, "namespace"), root: root, metadata: metadata, spec: spec})
+	case kind != "":
+	case at(root, "templates") != nil:
+		r.workflow(Workflow{spec: root})
+	case isStepLike(root) && at(root, "job") == nil || at(root, "plugin", "kubestep") != nil:
+		r.template(root, Workflow{}, textAt(root, "name"), nil)
 	}
 }
 
@@ -241,51 +228,5 @@ func (r *reader) template(node *yaml.Node, w Workflow, name string, calls []call
 			t.unquoted = append(t.unquoted, text)
 		}
 	})
-	r.Templates = append(r.Templates, t)
-}
-
-// FullName tells apart templates of one name in several workflows.
-func (t *Template) FullName() string {
-	return strings.TrimPrefix(t.Workflow.Name+"/"+t.Name, "/")
-}
-
-// IsCalled reports whether name is the template's name, its full name, or for an inline one, its task's.
-func (t *Template) IsCalled(name string) bool {
-	return name == t.Name || name == t.FullName() || strings.HasSuffix(t.Name, "."+name)
-}
-
-// Choose finds the one template of a name. Its errors list the names that would do.
-func (c Contents) Choose(name string) (*Template, error) {
-	found := slices.DeleteFunc(slices.Clone(c.Templates), func(t *Template) bool { return !t.IsCalled(name) })
-	if exact := slices.DeleteFunc(slices.Clone(found), func(t *Template) bool { return t.Name != name }); len(exact) > 0 {
-		found = exact
-	}
-	switch {
-	case len(found) == 1:
-		return found[0], nil
-	case len(found) > 1:
-		var places []string
-		for _, t := range found {
-			places = append(places, fmt.Sprintf("%s (line %d)", t.FullName(), t.Line))
-		}
-		return nil, fmt.Errorf("several templates are called %q; choose one of %s", name, strings.Join(places, ", "))
-	case slices.Contains(c.Others, name):
-		return nil, fmt.Errorf("the template %q is neither a resource template nor a kubestep plugin step; %s", name, c.Choices())
-	}
-	return nil, fmt.Errorf("no template is called %q; %s%s", name, c.Choices(), document.Suggest(name, c.names()))
-}
-
-// Choices lists the templates for a message.
-func (c Contents) Choices() string {
-	if len(c.Templates) == 0 {
-		return "there is no resource template and no kubestep plugin step"
-	}
-	return "the templates that kubestep runs are " + strings.Join(c.names(), ", ")
-}
-
-func (c Contents) names() (all []string) {
-	for _, t := range c.Templates {
-		all = append(all, cmp.Or(t.Name, `""`))
-	}
-	return all
+	r.Templates, r.IsArgo = append(r.Templates, t), true
 }
