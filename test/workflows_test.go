@@ -64,7 +64,7 @@ func TestRunOfAWorkflowSaysWhatItNeedsAndChangesNothing(t *testing.T) {
 	file := e.write("wf.yaml", widgetWorkflow)
 	e.start("", "run", file).exits(5, "--template NAME", "make, note")
 	e.step(widgetWorkflow).exits(5, "--template NAME", "make, note")
-	e.start("", "run", file, "--template", "mkae").exits(5, "make, note", `did you mean "make"`)
+	e.start("", "run", file, "--template", "makes").exits(5, "make, note", `did you mean "make"`)
 	e.start("", "run", file, "--template", "make").exits(5, "wf.yaml: line 20", "--input name=VALUE", "line 21", "--variable workflow.name=VALUE")
 	e.start("", "run", file, "--template", "make", "--parameter", "color=red").exits(5, `did you mean "colour"`)
 	e.step("resource: {action: get, flags: [pods]}", "--parameter", "a=b").exits(5, "a step file takes --input")

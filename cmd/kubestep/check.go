@@ -50,13 +50,13 @@ func newCheck() *cobra.Command {
 func (c *checkCommand) run(ctx context.Context, args []string) error {
 	logger, _ := c.logs.logger()
 	var files []workflow.File
-	var err error
-	if c.object == "" {
+	values, err := c.source.values()
+	if err == nil && c.object == "" {
 		files, err = c.find(ctx, args)
 	}
 	if err == nil && files != nil {
 		var report *checkReport
-		if report, err = c.checkFiles(files, args); err == nil {
+		if report, err = c.checkFiles(files, args, values); err == nil {
 			report.print(c.output.isJSON())
 			return exit(report.ExitCode)
 		}
@@ -102,11 +102,7 @@ func (c *checkCommand) find(ctx context.Context, args []string) ([]workflow.File
 	return []workflow.File{file}, err
 }
 
-func (c *checkCommand) checkFiles(files []workflow.File, paths []string) (*checkReport, error) {
-	values, err := c.source.values()
-	if err != nil {
-		return nil, err
-	}
+func (c *checkCommand) checkFiles(files []workflow.File, paths []string, values workflow.Values) (_ *checkReport, err error) {
 	var all workflow.Contents
 	complete := true
 	for _, file := range files {

@@ -45,7 +45,8 @@ func needsArgo(root *yaml.Node) (needs bool) {
 	eachText(root, func(text *yaml.Node) {
 		for _, found := range placeholders().FindAllString(text.Value, -1) {
 			name := nameOf(found)
-			needs = needs || isArgos(name) && !strings.HasPrefix(name, inputPrefix) && !(definesWorkflow(text.Value) && belongsToChild(name))
+			fitsStepFile := strings.HasPrefix(name, inputPrefix) || definesWorkflow(text.Value) && belongsToChild(name)
+			needs = needs || isArgos(name) && !fitsStepFile
 		}
 	})
 	takesFrom := func(input *yaml.Node) bool { return at(input, "valueFrom") != nil }
