@@ -10,6 +10,7 @@
 # As root on Linux it runs pods, in network, mount and PID namespaces of its own: it has no route out, changes no
 # host setting, and ends with one kill. Otherwise it is the control plane alone, on loopback ports.
 # CLUSTER_PODS=no asks for that; CLUSTER_PODS=yes refuses it. See programs.sh for where the programs come from.
+# CLUSTER_ETCD_PROGRESS is how often etcd reports progress to idle watches: 1s, or 10m as in most real clusters.
 set -euo pipefail
 
 hack=$(cd "$(dirname "$0")" && pwd)
@@ -89,7 +90,7 @@ serve() {
   local progress=--watch-progress-notify-interval reconciler=lease
   [[ $(etcd --help 2>&1) == *" $progress"* ]] || progress=--experimental-${progress#--}
   [[ $pods == yes ]] || reconciler=none # an Endpoints object may not name a loopback address
-  etcd --data-dir etcd "$progress" 1s --listen-peer-urls "http://127.0.0.1:$peer_port" \
+  etcd --data-dir etcd "$progress" "${CLUSTER_ETCD_PROGRESS:-1s}" --listen-peer-urls "http://127.0.0.1:$peer_port" \
     --listen-client-urls "http://127.0.0.1:$etcd_port" --advertise-client-urls "http://127.0.0.1:$etcd_port" >log/etcd 2>&1 &
   while :; do
     kube-apiserver --etcd-servers "http://127.0.0.1:$etcd_port" --bind-address "$address" --advertise-address "$address" \
@@ -181,5 +182,5 @@ run)
   up
   (inside "${@:2}")
   ;;
-*) sed -n '2,12s/^# \{0,1\}//p' "$0" >&2 && exit 2 ;;
+*) sed -n '2,13s/^# \{0,1\}//p' "$0" >&2 && exit 2 ;;
 esac

@@ -34,6 +34,11 @@ func Connect() (*Cluster, error) {
 	if path == "" {
 		return nil, errors.New("this needs a cluster: run it through make, or set KUBESTEP_TEST_KUBECONFIG")
 	}
+	return At(path)
+}
+
+// At is the cluster of a kubeconfig file.
+func At(path string) (*Cluster, error) {
 	config, err := clientcmd.BuildConfigFromFlags("", path)
 	if err != nil {
 		return nil, err
@@ -67,7 +72,7 @@ func Path(plural, namespace, name string) string {
 var ErrNotFound = errors.New("not found")
 
 // Open sends a request whose body is YAML or JSON, and returns the reply, which must be a success. A PATCH is a
-// merge patch.
+// JSON patch if it is a list, and else a merge patch.
 func (c *Cluster) Open(ctx context.Context, method, path, body string) (io.ReadCloser, error) {
 	for began := time.Now(); ; time.Sleep(200 * time.Millisecond) {
 		reply, err := c.try(ctx, method, path, body)
@@ -95,6 +100,9 @@ func (c *Cluster) try(ctx context.Context, method, path, body string) (io.ReadCl
 	request.Header.Set("Content-Type", "application/json")
 	if method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/merge-patch+json")
+		if bytes.HasPrefix(json, []byte("[")) {
+			request.Header.Set("Content-Type", "application/json-patch+json")
+		}
 	}
 	response, err := c.http.Do(request)
 	if err != nil {

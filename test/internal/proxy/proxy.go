@@ -42,7 +42,7 @@ const CutRefusal Fault = "cut refusal"
 // Bookmark is no fault: it is what a server may send on a watch that has nothing to report.
 const Bookmark Fault = "bookmark"
 
-// All lists every fault.
+// All lists the faults of the network and of the API server itself. Front has those of a gateway.
 func All() []Fault {
 	return []Fault{Reset, LostReply, TooMany, Internal, Unavailable, LateTimeout, Gone, ClosedStream, Stall, Expired}
 }
@@ -129,6 +129,10 @@ func (p *Proxy) Seen() []Request {
 }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == signInPath {
+		pages[HTMLPage].serve(w)
+		return
+	}
 	p.mu.Lock()
 	request, fault := Request{r.Clone(r.Context()), len(p.seen)}, None
 	if p.seen = append(p.seen, request); p.decide != nil {
@@ -177,6 +181,8 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			w.(http.Flusher).Flush()
 		}
 		<-r.Context().Done()
+	default:
+		pages[fault].serve(w)
 	}
 }
 
