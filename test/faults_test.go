@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -67,6 +68,9 @@ func (o *operator) creations(token string) int {
 func operated(metadata, token, end string) string {
 	return strings.Replace(widget(metadata), "size: 1", "token: "+token+", end: "+end+", log: []", 1)
 }
+
+// gatewayFaults has one of each kind of reply that could be taken for the API server's. The soak has them all.
+var gatewayFaults = []proxy.Fault{proxy.PlainNotFound, proxy.HTMLForbidden, proxy.ForeignJSON, proxy.Redirect}
 
 // TestEveryFaultAtEveryRequest uses the library, so that the race detector sees the executor at close range.
 func TestEveryFaultAtEveryRequest(t *testing.T) {
@@ -137,7 +141,7 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 			}
 			count := try(e, proxy.None, -1)
 			var all sync.WaitGroup
-			for _, fault := range proxy.All() {
+			for _, fault := range slices.Concat(proxy.All(), gatewayFaults) {
 				all.Go(func() {
 					for at := range count {
 						t.Run(fmt.Sprintf("%s at request %d", fault, at), func(t *testing.T) { try(e.in(t), fault, at) })

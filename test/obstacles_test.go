@@ -59,17 +59,6 @@ func (e *env) before(nth int, matches func(proxy.Request) bool, move func() erro
 	return via
 }
 
-// afterLostReply loses the reply to the first request that matches, and makes a move before the next request.
-func (e *env) afterLostReply(matches func(proxy.Request) bool, move func() error) *env {
-	lost := false
-	behind := e.before(2, func(r proxy.Request) bool {
-		lost = lost || matches(r)
-		return lost
-	}, move)
-	via, _ := behind.through(faultOn(matches, 1, proxy.LostReply))
-	return via
-}
-
 // evict asks for a pod's eviction, as a drain does.
 func (e *env) evict(pod string) {
 	e.Helper()

@@ -2,6 +2,7 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"encoding/pem"
 	"fmt"
@@ -51,13 +52,14 @@ func All() []Fault {
 type Request struct {
 	*http.Request
 	Number int
+	dryRun bool
 }
 
 // IsWatch reports a watch.
 func (r Request) IsWatch() bool { return r.URL.Query().Get("watch") == "true" }
 
 // IsWrite reports a request that may change something.
-func (r Request) IsWrite() bool { return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") }
+func (r Request) IsWrite() bool { return r.Method != http.MethodGet && !r.dryRun }
 
 func (r Request) String() string { return r.Method + " " + r.URL.RequestURI() }
 
@@ -133,8 +135,13 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		pages[HTMLPage].serve(w)
 		return
 	}
+	dryRun := r.URL.Query().Has("dryRun")
+	if r.Method == http.MethodDelete { // its options are in the body
+		options, _ := io.ReadAll(r.Body) // a cut body fails upstream
+		r.Body, dryRun = io.NopCloser(bytes.NewReader(options)), dryRun || bytes.Contains(options, []byte(`"dryRun"`))
+	}
 	p.mu.Lock()
-	request, fault := Request{r.Clone(r.Context()), len(p.seen)}, None
+	request, fault := Request{r.Clone(r.Context()), len(p.seen), dryRun}, None
 	if p.seen = append(p.seen, request); p.decide != nil {
 		fault = p.decide(request)
 	}

@@ -1,0 +1,56 @@
+package test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/kubestep/kubestep/step"
+	"github.com/kubestep/kubestep/test/internal/webhook"
+)
+
+// inject has a webhook add a container that runs the script to each new Pod or Job.
+func (e *env) inject(plural string, place webhook.Place, script string) {
+	container := fmt.Sprintf(`{"name": "injected", "image": %q, "command": ["sh", "-c", %q]}`, busyboxImage, script)
+	e.admit(func(r webhook.Request) webhook.Answer { return r.Inject(place, container) }, plural)
+}
+
+func TestRestartedFanOutKnowsItsFailureBehindAnInjectedContainer(t *testing.T) {
+	for _, plural := range []string{"pods", "jobs"} {
+		t.Run(plural, func(t *testing.T) {
+			e := podEnv(t)
+			e.targets(2)
+			e.inject(plural, webhook.First, "true")
+			run := func() *process {
+				return e.shell("case $KUBESTEP_TARGET_POD in *-0) exit 2;; esac", "--for-each-pod", "app=db", "--step-id", "x", "--timeout=2m")
+			}
+			run().exits(1, "1/2 Jobs succeeded").because(step.ReasonCommandFailed)
+			e.delete("pods", strings.Repeat("long", 15)+"-0")
+			run().exits(1, "1/2 Jobs succeeded").because(step.ReasonCommandFailed)
+			e.equal("the number of Jobs", len(e.names("jobs")), 2)
+		})
+	}
+}
+
+func TestInjectedContainerThatNeverExitsDoesNotHoldAJobStep(t *testing.T) {
+	for name, c := range map[string]struct {
+		plural string
+		place  webhook.Place
+		code   int
+	}{
+		"last in the pod":  {"pods", webhook.Last, 0},
+		"first in the pod": {"pods", webhook.First, 1},
+		"first in the Job": {"jobs", webhook.First, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := podEnv(t)
+			e.inject(c.plural, c.place, "trap exit TERM; sleep 1000 & wait")
+			run := func() *process {
+				return e.shell(fmt.Sprint("echo hello; exit ", c.code), "--timeout=1m", "--step-id", "x", "--outputs-dir", "out")
+			}
+			run().exits(c.code).gives("stdout", "hello\n", "exitCode", fmt.Sprint(c.code))
+			e.eventually("the pod's end", func() bool { return !e.get("pods", "").Get(`items.#(status.phase=="Running")`).Exists() })
+			run().exits(c.code).gives("stdout", "hello\n")
+		})
+	}
+}

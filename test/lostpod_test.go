@@ -1,0 +1,106 @@
+package test
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestJobThatHadNoPodAtTheTimeoutNeverStarts(t *testing.T) {
+	for name, c := range map[string]struct {
+		flags       []string
+		block, free func(*env)
+	}{
+		"a quota": {nil, (*env).forbidPods, func(e *env) { e.delete("resourcequotas", "none") }},
+		"a missing account": {[]string{"--service-account", "late"}, func(*env) {},
+			func(e *env) { e.post("serviceaccounts", "metadata: {name: late}") }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := podEnv(t)
+			c.block(e)
+			job := e.shell("true", append(c.flags, "--timeout=5s")...).exits(4).result.Objects[0].Name
+			c.free(e)
+			e.eventually("the Job's end, or its pod", func() bool {
+				now := e.get("jobs", job)
+				return !now.Exists() || now.Get(`status.conditions.#(type=="Failed").status`).Str == "True" || len(e.names("pods")) > 0
+			})
+			e.equal("pods", e.names("pods"), []string(nil))
+		})
+	}
+}
+
+// startedPod waits until the namespace's one pod has made the file /tmp/started.
+func (e *env) startedPod() string {
+	e.Helper()
+	pod := e.only("pods")
+	e.eventually("a running pod", func() bool { return e.get("pods", pod).Get("status.phase").Str == "Running" })
+	e.kubectl("", "exec", pod, "--", "sh", "-c", "until [ -f /tmp/started ]; do sleep 0.1; done")
+	return pod
+}
+
+const startAndStay = "touch /tmp/started; sleep 1000"
+
+func TestGatedJobStepThatLosesItsPodEndsAtOnce(t *testing.T) {
+	const ignoresDisruption = "podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]},"
+	suspend := func(e *env, _ string) { e.patch("jobs", e.only("jobs"), "spec: {suspend: true}") }
+	for name, c := range map[string]struct {
+		prepare, spec string
+		lose          func(e *env, pod string)
+	}{
+		"suspended in prepare":     {startAndStay, "", suspend},
+		"suspended in the command": {"true", "", suspend},
+		"evicted in prepare":       {startAndStay, "", (*env).evict},
+		"evicted and replaced":     {"true", ignoresDisruption, (*env).evict},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := podEnv(t)
+			p := e.jobOf(`timeout: 1m, prepare: [[sh, -c, "`+c.prepare+`"]],`, c.spec,
+				`containers: [{name: main, image: "busybox:1.37", command: [sh, -c, "`+startAndStay+`"]}]`)
+			c.lose(e, e.startedPod())
+			if code := p.wait(); code != 1 && code != 3 {
+				e.Errorf("the step exited with %d: %s", code, p.result.Message)
+			}
+		})
+	}
+}
+
+func TestEvictionIsNamedAsTheCause(t *testing.T) {
+	for name, start := range map[string]func(*env) *process{
+		"a Job": func(e *env) *process {
+			return e.act("create", shellJob("name: j", "backoffLimit: 0", startAndStay), "--success", "ready()", "--timeout=2m")
+		},
+		"a job step": func(e *env) *process { return e.shell(startAndStay, "--timeout=2m") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := podEnv(t)
+			p := start(e)
+			e.evict(e.startedPod())
+			e.contains("the message", strings.ToLower(p.exits(1).result.Message), "evict")
+		})
+	}
+}
+
+func TestJobWithNoPodSaysSoAndNamesThePermissionThatWouldTellWhy(t *testing.T) {
+	e := newEnv(t).limitedTo(rule("batch", "jobs", "create, get, watch, patch"), rule("", "pods", "list, watch"), rule("", "pods/log", "get"))
+	e.forbidPods()
+	for _, p := range []*process{
+		e.shell("true", "--timeout=5s"),
+		e.act("create", shellJob("name: j", "backoffLimit: 0", "true"), "--success", "ready()", "--timeout=5s"),
+	} {
+		p.exits(4, "no pod", "events")
+	}
+}
+
+func TestPodSecuritysRefusalIsSaidOnceWithTheFix(t *testing.T) {
+	e := newEnv(t)
+	e.kubectl("", "label", "namespace", e.ns, "pod-security.kubernetes.io/enforce=restricted")
+	p := e.shell("true", "--timeout=10s")
+	if code := p.wait(); code != 3 && code != 4 {
+		e.Fatalf("the step exited with %d: %s", code, p.result.Message)
+	}
+	e.contains("the message", p.result.Message, "PodSecurity", "--restricted")
+	for what, text := range map[string]string{"the log": p.stderr.String(), "the message": p.result.Message} {
+		if count := strings.Count(text, "violates PodSecurity"); count > 1 {
+			e.Errorf("%s says it %d times:\n%s", what, count, text)
+		}
+	}
+}
