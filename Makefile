@@ -29,7 +29,7 @@ test: modules
 	CLUSTER_POSTGRES=yes $(IN_CLUSTER) $(TEST) $(TESTFLAGS) ./...
 
 soak: modules
-	KUBESTEP_TEST_SOAK=1000 $(IN_CLUSTER) $(TEST) -v -run '^TestSoak$$' ./test
+	KUBESTEP_TEST_SOAK=$${KUBESTEP_TEST_SOAK:-10000} $(IN_CLUSTER) $(TEST) -v -run '^TestSoak$$' ./test
 
 fuzz:
 	go test ./internal/condition -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 1s

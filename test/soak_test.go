@@ -2,111 +2,135 @@ package test
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/kubestep/kubestep/step"
-	"github.com/kubestep/kubestep/test/internal/proxy"
+	"github.com/kubestep/kubestep/test/internal/oracle"
+	"github.com/kubestep/kubestep/test/internal/webhook"
 )
 
-type soakTally struct{ faults, kills, wrong, duplicates, lost, hangs atomic.Int64 }
+// soakWorkers is enough to keep two cores busy while most steps pause between tries.
+const soakWorkers = 48
 
-// TestSoak runs steps under random faults, kills them at random points and restarts them. KUBESTEP_TEST_SOAK is
-// the number of steps, and KUBESTEP_TEST_SEED picks the faults; timing still varies from run to run.
+// TestSoak runs steps under random faults, a rival and a webhook, kills them at random points and restarts them.
+// KUBESTEP_TEST_SOAK is the number of steps, and KUBESTEP_TEST_SEED picks the scenarios; timing still varies from
+// run to run.
 func TestSoak(t *testing.T) {
 	e := newEnv(t)
 	steps, err := strconv.Atoi(cmp.Or(os.Getenv("KUBESTEP_TEST_SOAK"), "40"))
 	e.must(err)
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("KUBESTEP_TEST_SEED"), "1"), 10, 64)
 	e.must(err)
-	operator := e.operate()
-	var tally soakTally
+	if hasPods {
+		e.must(loadImages())
+	}
+	e.workflowUID()
+	widgets, jobs, account := e.record("widgets"), e.record("jobs"), e.limitedTo(rule("*", `"*"`, `"*"`))
+	recordOf := func(t *trial) *record { return map[bool]*record{false: widgets, true: jobs}[t.Action == oracle.Job] }
+
+	trials, byToken := make([]*trial, steps), map[string]*trial{}
+	for i := range trials {
+		dice := rand.New(rand.NewPCG(seed, uint64(i)))
+		trials[i] = &trial{obstacles: &obstacles{scenario: newScenario(i, dice), dice: dice, widgets: widgets}}
+		byToken[trials[i].token] = trials[i]
+	}
+	if isLocalCluster {
+		e.admit(func(r webhook.Request) webhook.Answer {
+			if t := byToken[r.Object.Get("metadata.labels.soak").Str]; t != nil && strings.HasPrefix(r.User, "system:serviceaccount:"+e.ns) {
+				return t.review(r)
+			}
+			return webhook.Answer{}
+		}, "widgets")
+	}
+
+	began := time.Now()
 	var next atomic.Int64
 	var workers sync.WaitGroup
-	for range 8 {
+	for range min(soakWorkers, 1+steps/5) {
 		workers.Go(func() {
-			for i := next.Add(1); i <= int64(steps); i = next.Add(1) {
-				t.Run(fmt.Sprint(i), func(t *testing.T) { soakOne(e.in(t), operator, rand.New(rand.NewPCG(seed, uint64(i))), &tally) })
+			for i := next.Add(1) - 1; i < int64(steps); i = next.Add(1) - 1 {
+				trials[i].play(account)
+				recordOf(trials[i]).sweep(trials[i].token)
+				if (i+1)%500 == 0 {
+					t.Logf("%d steps after %.0f s", i+1, time.Since(began).Seconds())
+				}
 			}
 		})
 	}
 	workers.Wait()
-	t.Logf("seed %d: %d steps, %d faults, %d kills: %d wrong verdicts, %d duplicates, %d lost results, %d hangs", seed, steps,
-		tally.faults.Load(), tally.kills.Load(), tally.wrong.Load(), tally.duplicates.Load(), tally.lost.Load(), tally.hangs.Load())
-	if tally.faults.Load() == 0 || tally.kills.Load() == 0 {
-		t.Error("the soak injected nothing")
+	t.Logf("seed %d: %d steps, %.1f a second", seed, steps, float64(steps)/time.Since(began).Seconds())
+
+	const fence = "name: fence, labels: {soak: fence}"
+	widgets.catchUp(widget(fence))
+	jobs.catchUp(shellJob(fence, "suspend: true", "true"))
+	report := soakReport{T: t, counts: map[string]int{}, verdicts: map[string]int{}, caught: map[oracle.Finding][]int{}}
+	for _, trial := range trials {
+		report.add(trial, recordOf(trial).history(trial.token))
+	}
+	report.print()
+}
+
+type soakReport struct {
+	*testing.T
+	counts, verdicts map[string]int
+	// caught holds the numbers of the steps with each finding.
+	caught map[oracle.Finding][]int
+}
+
+// add judges a trial, and shows the first two of each finding in full.
+func (r soakReport) add(t *trial, history []oracle.Version) {
+	t.mu.Lock() // a killed step's last request may still be on its way
+	defer t.mu.Unlock()
+	switch {
+	case t.verdict == nil:
+	case t.verdict.Reason == string(step.ReasonTimeout): // every scenario comes to an end
+		t.finds(oracle.Hang, "it waited until its timeout")
+	default:
+		r.verdicts[cmp.Or(t.verdict.Reason, t.verdict.Phase+" in the plugin")]++
+		judged := oracle.Case{Plan: t.Plan, Verdict: *t.verdict, History: history, Kills: t.killed, Rewrote: t.rewrote}
+		t.findings = append(t.findings, judged.Judge()...)
+	}
+	r.counts["faults"] += t.faults
+	r.counts["kills"] += t.killed
+	r.counts["webhook calls"] += int(t.webhookCalls.Load())
+	if t.moved {
+		r.counts["moves of the rival"]++
+	}
+	for _, finding := range t.findings {
+		r.counts[string(finding.Kind)]++
+		if r.caught[finding] = append(r.caught[finding], t.number); len(r.caught[finding]) <= 2 {
+			r.Errorf("%s\n%s\nrequests:\n  %s\nversions:\n  %s\n%.6000s", finding.What, t.scenario, strings.Join(t.trace, "\n  "),
+				strings.ReplaceAll(fmt.Sprintf("%+v", history), "} {", "}\n   {"), t.log)
+		}
 	}
 }
 
-func soakOne(e *env, operator *operator, dice *rand.Rand, tally *soakTally) {
-	token := "w" + random()
-	e = e.idlePod(token)
-	end, wantCode := "Done", 0
-	if dice.IntN(3) == 0 {
-		end, wantCode = "Failed", 1
-	}
-	verb, metadata := "create", "generateName: "+token+"-"
-	if choice := dice.IntN(4); choice < 2 {
-		verb, metadata = []string{"create", "apply"}[choice], "name: "+token
-	}
-	cleanup := []string{"never", "always"}[dice.IntN(2)]
-
-	var p *process
-	for kills := dice.IntN(3); ; kills-- {
-		// The kill comes a moment after a random request has reached the proxy.
-		killAt, killAfter, inARow := dice.IntN(7), time.Duration(dice.IntN(20_000))*time.Microsecond, 0
-		faults, due := rand.New(rand.NewPCG(dice.Uint64(), 0)), make(chan struct{})
-		via, _ := e.through(func(r proxy.Request) proxy.Fault {
-			if r.Number == killAt && kills > 0 {
-				time.AfterFunc(killAfter, func() { close(due) })
-			}
-			// Five 500s in a row are a refusal by design, so runs of faults stay shorter.
-			if inARow++; faults.IntN(4) != 0 || inARow > 3 {
-				inARow = 0
-				return proxy.None
-			}
-			tally.faults.Add(1)
-			return proxy.All()[faults.IntN(len(proxy.All()))]
-		})
-		p = via.act(verb, operated(metadata, token, end), done, "--failure", "status.phase == Failed", "--cleanup", cleanup,
-			"--outputs-dir", token, "--output-param", "o={.spec.token} {.status.phase}", "--request-timeout", "500ms")
-		select {
-		case <-due:
-			p.kill()
-		case <-p.ended:
-		case <-time.After(patience):
-			tally.hangs.Add(1)
-			e.Fatalf("the step hangs:\n%s", &p.stderr)
+func (r soakReport) print() {
+	list := func(counts map[string]int, names ...string) string {
+		for i, name := range names {
+			names[i] = fmt.Sprintf("%d %s", counts[name], name)
 		}
-		if p.wait() != -1 {
-			break
-		}
-		tally.kills.Add(1)
+		return strings.Join(names, ", ")
 	}
-
-	count := func(tally *atomic.Int64, wrong bool, what string) {
-		if wrong {
-			tally.Add(1)
-			e.Errorf("%s:\n%s%s", what, &p.stderr, &p.stdout)
-		}
+	r.Log("in the way:", list(r.counts, "faults", "kills", "moves of the rival", "webhook calls"))
+	r.Log("verdicts:", list(r.verdicts, slices.Sorted(maps.Keys(r.verdicts))...))
+	r.Log("found:", list(r.counts, string(oracle.WrongVerdict), string(oracle.Duplicate), string(oracle.ForeignDeletion),
+		string(oracle.WrongCleanup), string(oracle.LostResult), string(oracle.Hang)))
+	for _, finding := range slices.SortedFunc(maps.Keys(r.caught), func(a, b oracle.Finding) int { return cmp.Compare(a.What, b.What) }) {
+		steps := r.caught[finding]
+		r.Logf("%d times, first in steps %v: %s", len(steps), steps[:min(len(steps), 5)], finding.What)
 	}
-	var saved step.Result
-	file, _ := os.ReadFile(filepath.Join(e.dir, token, "result.json")) // if it is missing, it does not decode
-	value := token + " " + end
-	count(&tally.wrong, p.wait() != wantCode || p.output("o") != value, "a wrong verdict")
-	count(&tally.duplicates, operator.creations(token) != 1, "not created exactly once")
-	count(&tally.lost, json.Unmarshal(file, &saved) != nil || saved.ExitCode != wantCode ||
-		annotation(e.get("pods", token), "kubestep.io/outputs") != `{"parameters":[{"name":"o","value":"`+value+`"}]}`, "a lost result")
-	if len(saved.Objects) == 1 {
-		e.equal("whether the object remains", e.get("widgets", saved.Objects[0].Name).Exists(), cleanup == "never")
+	if r.counts["faults"] == 0 || r.counts["kills"] == 0 || r.counts["moves of the rival"] == 0 {
+		r.Error("the soak injected too little")
 	}
-	e.delete("pods", token)
 }

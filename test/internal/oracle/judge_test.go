@@ -1,0 +1,77 @@
+package oracle
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// history reads versions such as "step creates a0", numbered from 1. a0 is a UID, and its digit the document.
+func history(text string) (versions []Version) {
+	last := map[string]Version{}
+	for i, event := range strings.Split(text, ", ") {
+		words := strings.Fields(event)
+		v := last[words[2]]
+		v.Number, v.By, v.UID, v.Document = int64(i+1), Actor(words[0]), words[2], int(words[2][1]-'0')
+		v.Created, v.Deleted = words[1] == "creates", words[1] == "deletes"
+		switch words[1] {
+		case "creates", "writes":
+			v.End, v.AsWritten, v.Fresh = Done, v.By == Step, false
+		case "spoils":
+			v.End, v.AsWritten, v.Fresh = Failed, false, false
+		case "finishes":
+			v.Phase, v.Fresh = v.End, true
+		}
+		last[v.UID], versions = v, append(versions, v)
+	}
+	return versions
+}
+
+func TestJudge(t *testing.T) {
+	two, ready := Plan{Action: Create, Documents: 2, Condition: OnSpec}, Plan{Action: Apply, Condition: OnReady}
+	cleans, deletes := Plan{Action: ServerSideApply, Condition: OnSpec, Cleanup: "always"}, Plan{Action: Delete}
+	success := func(seen ...int64) Verdict { return Verdict{Phase: "Succeeded", Seen: seen} }
+	failure := func(reason string) Verdict { return Verdict{Phase: "Failed", Reason: reason} }
+	for _, c := range []struct {
+		plan    Plan
+		history string
+		verdict Verdict
+		kills   int
+		want    Kind
+	}{
+		{two, "step creates a0, step creates a1", success(1, 2), 0, ""},
+		{two, "step creates a0, step creates a1", success(2), 0, WrongVerdict},
+		{two, "step creates a0, step creates a1", failure("Deleted"), 0, WrongVerdict},
+		{two, "step creates a0, step creates a1", Verdict{Phase: "Error"}, 0, WrongVerdict},
+		{two, "step creates a0, rival deletes a0, step creates a1", success(1, 3), 0, WrongVerdict},
+		{two, "step creates a0, rival deletes a0, step creates a1", success(2, 3), 0, WrongVerdict},
+		{two, "step creates a0, rival deletes a0, step creates a1", failure("Deleted"), 0, ""},
+		{two, "step creates a0, rival spoils a0, step creates a1", success(1, 3), 0, WrongVerdict},
+		{two, "step creates a0, step creates a1, rival spoils a0", success(1, 2), 0, ""},
+		{two, "step creates a0, step creates a1, rival spoils a0", failure("FailureConditionMet"), 0, ""},
+		{two, "step creates a0, step creates b0, step creates a1", success(2, 3), 1, Duplicate},
+		{two, "step creates a0, rival deletes a0, step creates b0, step creates a1", success(3, 4), 1, ""},
+		{two, "step creates a0, rival deletes a0, step creates b0, step creates a1", success(3, 4), 0, Duplicate},
+		{ready, "stagehand creates a0, operator finishes a0, step writes a0", success(3), 0, WrongVerdict},
+		{ready, "stagehand creates a0, stagehand spoils a0, operator finishes a0, step writes a0", failure("WorkloadFailed"), 0, WrongVerdict},
+		{ready, "step creates a0, rival writes a0, operator finishes a0", success(3), 0, WrongVerdict},
+		{ready, "step creates a0, rival writes a0, operator finishes a0", failure("Superseded"), 0, ""},
+		{ready, "step creates a0, operator finishes a0, rival writes a0, operator finishes a0", success(4), 0, ""},
+		{ready, "step creates a0, operator finishes a0", failure("Superseded"), 0, WrongVerdict},
+		{cleans, "step creates a0, step deletes a0", success(1), 0, ""},
+		{cleans, "step creates a0, stagehand deletes a0", success(1), 0, WrongCleanup},
+		{cleans, "rival creates a0, step writes a0, stagehand deletes a0", success(2), 0, ""},
+		{cleans, "rival creates a0, step writes a0, step deletes a0", success(2), 0, ForeignDeletion},
+		{deletes, "stagehand creates a0, stagehand deletes a0", success(), 0, WrongVerdict},
+		{deletes, "stagehand creates a0, rival deletes a0, rival creates b0, step deletes b0", success(), 0, ""},
+		{deletes, "stagehand creates a0, step deletes a0, rival creates b0, step deletes b0", success(), 0, ForeignDeletion},
+		{deletes, "stagehand creates a0, step deletes a0, rival creates b0, step deletes b0", success(), 1, ""},
+	} {
+		c.plan.Documents = cmp.Or(c.plan.Documents, 1)
+		findings := Case{Plan: c.plan, Verdict: c.verdict, History: history(c.history), Kills: c.kills}.Judge()
+		if len(findings) > 0 != (c.want != "") || slices.ContainsFunc(findings, func(f Finding) bool { return f.Kind != c.want }) {
+			t.Errorf("%s with %v after %q: got %v, want %q", c.plan.Action, c.verdict, c.history, findings, c.want)
+		}
+	}
+}
