@@ -98,7 +98,11 @@ func (o *obstacles) makeMove() (err error) {
 	if o.move == rivalRaces {
 		return rival.Create(o.widget(o.moveOn, "new"))
 	}
-	found, err := admin.Do(http.MethodGet, o.widgets.path("widgets", "")+fmt.Sprintf("?labelSelector=soak=%s,document=%d", o.token, o.moveOn), "")
+	query := fmt.Sprintf("?labelSelector=soak=%s,document=%d", o.token, o.moveOn)
+	if !o.derivedName {
+		query = "?fieldSelector=metadata.name=" + o.name(o.moveOn) // which spares the server a scan
+	}
+	found, err := admin.Do(http.MethodGet, o.widgets.path("widgets", "")+query, "")
 	if err != nil {
 		return err
 	}

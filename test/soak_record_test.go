@@ -81,7 +81,11 @@ func (r *record) note(change string, object gjson.Result) {
 	}
 	token, name := meta.Get("labels.soak").Str, meta.Get("name").Str
 	if v.End != "" && !v.Fresh && !v.Deleted {
-		time.AfterFunc(rand.N(60*time.Millisecond), func() { r.rollOut(name, v, meta.Get("generation").Int()) })
+		longest := 60 * time.Millisecond
+		if meta.Get("labels.rollout").Str == "slow" {
+			longest = 2 * time.Second
+		}
+		time.AfterFunc(rand.N(longest), func() { r.rollOut(name, v, meta.Get("generation").Int()) })
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

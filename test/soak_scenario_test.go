@@ -119,8 +119,14 @@ func (s scenario) widget(document int, release string) string {
 	if s.derivedName {
 		naming = "generateName: " + s.name(document) + "-"
 	}
-	metadata := fmt.Sprintf("%s, labels: {soak: %s, document: '%d'}", naming, s.token, document)
-	return strings.Replace(widget(metadata), "size: 1", "release: "+release+", end: "+end, 1)
+	labels := fmt.Sprintf("soak: %s, document: '%d'", s.token, document)
+	if s.Admission == oracle.Passes {
+		labels += ", webhook: skip"
+	}
+	if s.move == rivalEdits || s.move == rivalUndoes {
+		labels += ", rollout: slow" // so that the rival often comes first
+	}
+	return strings.Replace(widget(naming+", labels: {"+labels+"}"), "size: 1", "release: "+release+", end: "+end, 1)
 }
 
 // seenOutput gives the versions that the verdict rests on.

@@ -20,7 +20,7 @@ import (
 )
 
 // soakWorkers is enough to keep two cores busy while most steps pause between tries.
-const soakWorkers = 48
+const soakWorkers = 36
 
 // TestSoak runs steps under random faults, a rival and a webhook, kills them at random points and restarts them.
 // KUBESTEP_TEST_SOAK is the number of steps, and KUBESTEP_TEST_SEED picks the scenarios; timing still varies from

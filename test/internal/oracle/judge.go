@@ -136,15 +136,24 @@ func (c Case) falseSuccess() string {
 		switch {
 		case !c.meets(v):
 			return "success, on a version that does not meet the condition"
-		case c.has(func(w Version) bool {
-			return w.UID == v.UID && w.Number <= lastWrite && (w.Number > v.Number || w.Deleted)
-		}):
-			return "success, on a version that was gone before the last write"
+		case c.lapsed(v, lastWrite):
+			return "success, but an object was gone or bad before the last write"
 		case c.Condition == OnReady && c.superseded(v):
 			return "success, on someone else's rollout"
 		}
 	}
 	return ""
+}
+
+// lapsed reports that the object of a good version was no longer good at a later time.
+func (c Case) lapsed(good Version, at int64) bool {
+	then := good
+	for _, v := range c.History {
+		if v.UID == good.UID && v.Number > good.Number && v.Number <= at {
+			then = v
+		}
+	}
+	return then.Deleted && then.Number <= at || !c.meets(then)
 }
 
 // superseded is false where the step's own write had been ready, or where the step may never have seen that write.
@@ -184,8 +193,8 @@ func (c Case) wrongCleanup() string {
 	}
 	own := func(v Version) bool { return v.Created && v.By == Step }
 	wanted := c.Cleanup == "always" || c.Cleanup == "onFailure" && c.Phase != "Succeeded"
-	// A restart that the rival stops early never gets to the objects of its earlier run.
-	mayMiss := c.Kills > 0 && c.has(func(v Version) bool { return v.By == Rival })
+	// The rival can stop a restart before it gets to its earlier objects, or spoil the proof that a lost reply left.
+	mayMiss := (c.Kills > 0 || c.Rewrote) && c.has(func(v Version) bool { return v.By == Rival })
 	switch {
 	case !wanted && c.has(func(v Version) bool { return own(v) && c.deleter(v.UID) == Step }):
 		return "it deleted what it should have kept"

@@ -47,6 +47,7 @@ func TestJudge(t *testing.T) {
 		{two, "step creates a0, rival deletes a0, step creates a1", success(1, 3), 0, WrongVerdict},
 		{two, "step creates a0, rival deletes a0, step creates a1", success(2, 3), 0, WrongVerdict},
 		{two, "step creates a0, rival deletes a0, step creates a1", failure("Deleted"), 0, ""},
+		{two, "step creates a0, operator finishes a0, step creates a1", success(1, 3), 0, ""},
 		{two, "step creates a0, rival spoils a0, step creates a1", success(1, 3), 0, WrongVerdict},
 		{two, "step creates a0, step creates a1, rival spoils a0", success(1, 2), 0, ""},
 		{two, "step creates a0, step creates a1, rival spoils a0", failure("FailureConditionMet"), 0, ""},

@@ -96,7 +96,7 @@ type Webhook struct {
 }
 
 // Install returns once the API server asks decide about every write to these resources, such as "pods", in the
-// namespace. Calls of decide may overlap.
+// namespace, except to objects with the label "webhook: skip". Calls of decide may overlap.
 func Install(c *cluster.Cluster, namespace string, resources []string, decide func(Request) Answer) (*Webhook, error) {
 	w := &Webhook{cluster: c, resources: resources, decide: decide}
 	w.server = httptest.NewUnstartedServer(w)
@@ -117,6 +117,7 @@ webhooks:
   timeoutSeconds: 30
   clientConfig: {url: %q, caBundle: %s}
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}
+  objectSelector: {matchExpressions: [{key: webhook, operator: NotIn, values: [skip]}]}
   rules: [{operations: [CREATE, UPDATE, DELETE], apiGroups: ["*"], apiVersions: ["*"], resources: [limitranges, %s]}]`,
 		w.name, w.server.URL, base64.StdEncoding.EncodeToString(authority), namespace, strings.Join(resources, ", ")))
 	for began := time.Now(); err == nil && !w.called.Load(); time.Sleep(20 * time.Millisecond) {
