@@ -1,12 +1,15 @@
 package executor
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/kubestep/kubestep/internal/jobs"
+	"github.com/kubestep/kubestep/internal/redact"
+	"github.com/kubestep/kubestep/job"
 	"github.com/kubestep/kubestep/step"
 )
 
@@ -19,9 +22,12 @@ func parse(t *testing.T, text string) step.Step {
 	return s
 }
 
+func load(config Config, s step.Step) (*plan, error) {
+	return New(config).load(context.Background(), s, job.Hooks{}, redact.NewLog(nil))
+}
+
 func TestFlagsWinOverFieldsAndLaterFlagsOverEarlier(t *testing.T) {
-	r := New(Config{}).newRun()
-	err := r.checkOffline(parse(t, `{resource: {action: get, stepId: field, waitOn: field, staleStatus: trust,
+	r, err := load(Config{}, parse(t, `{resource: {action: get, stepId: field, waitOn: field, staleStatus: trust,
   flags: [pod/a, --step-id, flags, --wait-on=flags, -o, wide, --record, --step-id=command-line, -nci]}}`))
 	if got := strings.Join([]string{r.spec.StepID, r.spec.WaitOn, string(r.spec.StaleStatus), r.kubectl.Namespace}, " "); err != nil || got != "command-line flags trust ci" {
 		t.Errorf("got %q, %v", got, err)
@@ -134,13 +140,12 @@ func FuzzCheck(f *testing.F) {
 		if err != nil {
 			return
 		}
-		r := checker.newRun()
-		if err = r.checkOffline(s); (err == nil) != (checker.Check(s) == nil) {
+		p, err := load(checker.config, s)
+		if (err == nil) != (checker.Check(s) == nil) {
 			t.Fatal("checking changed the step")
 		}
-		if err == nil && r.job != nil {
-			r.identify()
-			if err := r.jobAction(r.job.Build(r.identity, "image", jobs.Aim{Pod: "pod"})).Check(); err != nil {
+		if err == nil && p.job != nil {
+			if err := p.job.Build(p.identity("scope", "default").work, "image", jobs.Target{Pod: "pod"}).Check(); err != nil {
 				t.Fatalf("a checked step built an invalid Job: %v", err)
 			}
 		}

@@ -2,59 +2,80 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/present"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/internal/work"
+	"github.com/kubestep/kubestep/resource"
 	"github.com/kubestep/kubestep/step"
 )
 
-func isOwn(object step.Object) bool {
-	return slices.Contains([]step.Outcome{step.OutcomeCreated, step.OutcomeRecreated, step.OutcomeReattached}, object.Outcome)
-}
-
-func (r *run) cleansUp(ctx context.Context, result step.Result) bool {
-	wanted := step.CleanupOnFailure
-	if result.Phase == step.PhaseSucceeded {
-		wanted = step.CleanupOnSuccess
+func (p *plan) cleansUp(ctx context.Context, reason step.Reason) bool {
+	switch {
+	case p.kubectl.IsDryRun() || reason == step.ReasonCancelled && work.IsDetached(ctx):
+		return false
+	case p.options.Cleanup == step.CleanupAlways:
+		return true
+	case reason == step.ReasonPublishFailed: // the work is done, and an earlier run may have reported that
+		return false
+	case wait.Verdict{Reason: reason}.Succeeded():
+		return p.options.Cleanup == step.CleanupOnSuccess
 	}
-	detached := r.detached(ctx) && result.Reason == step.ReasonCancelled
-	return (r.options.Cleanup == wanted || r.options.Cleanup == step.CleanupAlways) && !detached && !r.kubectl.IsDryRun()
+	return p.options.Cleanup == step.CleanupOnFailure
 }
 
 // cleanUp works from the result, so that a replayed result is cleaned up too. It goes backwards, so that a custom
 // resource goes before its CRD. The result is published by now, so a failure can only be a warning.
-func (r *run) cleanUp(ctx context.Context, result step.Result) {
+func cleanUp(ctx context.Context, client *kube.Client, result step.Result) {
 	for _, object := range slices.Backward(result.Objects) {
-		if !isOwn(object) && object.Outcome != step.OutcomeUnknown {
+		if !work.IsOwn(object.Outcome) && object.Outcome != step.OutcomeUnknown {
 			continue
 		}
-		if err := r.client.Discard(ctx, r.identity, object); err != nil {
-			r.log.Warnf("cleanup left %s behind: %s", object, err)
+		err := discard(ctx, client, result.Identity, object)
+		if err != nil {
+			client.Log().Warnf("cleanup left %s behind: %s", object, err)
 			continue
 		}
-		r.log.Infof("%s: cleaned up", object)
+		client.Log().Infof("%s: cleaned up", object)
 	}
 }
 
+// discard deletes an object by its UID, and does not wait. If the create's reply never came, the identity stands in.
+func discard(ctx context.Context, client *kube.Client, identity string, made step.Object) error {
+	kind, err := client.KindOf(ctx, made.APIVersion, made.Kind)
+	if unknown, ok := errors.AsType[*kube.UnknownKindError](err); ok && unknown.OtherVersion != nil {
+		kind, err = *unknown.OtherVersion, nil
+	}
+	if kube.IsUninstalled(err) {
+		return nil
+	}
+	object := kube.Named(kube.Ref{Kind: kind, Namespace: made.Namespace, Name: made.Name}, made.UID)
+	if err == nil && made.UID == "" {
+		object, err = work.FindOwn(ctx, client, identity, object.Ref())
+	}
+	switch {
+	case err != nil:
+		return err
+	case object.UID() == "":
+		return errors.New("if it exists, nothing shows that the step made it")
+	}
+	_, err = (*resource.Client)(client).Delete(ctx, resource.Object(object), resource.DeleteOptions{})
+	return err
+}
+
 // leftBehind names what a failed step made and will not remove.
-func (r *run) leftBehind(ctx context.Context, e ending) string {
-	if r.kubectl.IsDryRun() || r.cleansUp(ctx, step.Result{Phase: step.PhaseFailed, Reason: e.reason}) {
-		return ""
-	}
-	var names []string
-	for _, object := range r.touched {
-		if object.Outcome == step.OutcomeUnknown {
-			names = append(names, "perhaps "+object.String())
-		} else if isOwn(object.Summary()) && !r.vanished[object.UID] {
-			names = append(names, object.String())
-		}
-	}
-	if len(names) == 0 {
+func (p *plan) leftBehind(ctx context.Context, ledger *work.Ledger, reason step.Reason) string {
+	names := ledger.Remaining()
+	if len(names) == 0 || p.kubectl.IsDryRun() || p.cleansUp(ctx, reason) {
 		return ""
 	}
 	policy := step.CleanupOnFailure
-	if r.options.Cleanup != step.CleanupNever {
+	if p.options.Cleanup != step.CleanupNever {
 		policy = step.CleanupAlways
 	}
-	return fmt.Sprintf("left behind: %s (cleanup: %s would remove it)", someOf(names), policy)
+	return fmt.Sprintf("left behind: %s (cleanup: %s would remove it)", present.SomeOf(names), policy)
 }

@@ -7,146 +7,38 @@ package executor
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"os"
-	"strings"
 	"sync"
-	"syscall"
-	"time"
 
-	"github.com/sirupsen/logrus"
-	"k8s.io/client-go/rest"
-
+	"github.com/kubestep/kubestep/internal/condition"
 	"github.com/kubestep/kubestep/internal/flags"
-	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/internal/redact"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/internal/work"
 	"github.com/kubestep/kubestep/job"
 	"github.com/kubestep/kubestep/step"
 )
 
-// Config holds the options of the process, as opposed to those of a step. The zero value is ready to use: it
-// finds the cluster as kubectl does, logs nothing and publishes nowhere.
-type Config struct {
-	// REST is the cluster. Nil means the kubeconfig, or else the pod's service account. Its Timeout limits one
-	// try of one request. A step's connection flags win over it.
-	REST *rest.Config
-	// Namespace is for objects that name none. Empty means the kubeconfig's, or "default" with REST.
-	Namespace string
-	// Pod is the pod that the step runs in; see CurrentPod. Its name turns the annotation on, and its UID scopes
-	// the identity of steps that have no stepId.
-	Pod Pod
-	// Owner is what setOwnerReference points to. Nil means Pod.
-	Owner *Owner
-	// ShimImage is a kubestep image, for job steps. Empty means the image of Pod.
-	ShimImage string
-	// Sandbox, if set, confines steps that come from someone else.
-	Sandbox *Sandbox
-	// Stdin is what a manifest file called "-" reads.
-	Stdin io.Reader
-
-	// AnnotationKey is the pod annotation for the outputs. Empty means "kubestep.io/outputs".
-	AnnotationKey string
-	// NoAnnotation turns the annotations off although Pod has a name.
-	NoAnnotation bool
-	// OutputsDir gets one file per output and then result.json. A result of the same step that is already there
-	// is returned again, and the step does not run.
-	OutputsDir string
-	// ResultFile gets the result as JSON.
-	ResultFile string
-	// ResultConfigMap is the name of a ConfigMap, in the step's namespace, that gets one key per output.
-	ResultConfigMap string
-	// TerminationLog is a file that gets a failure's message, if the file exists.
-	TerminationLog string
-	// Sinks also get the result, with the outputs that depend on a Secret marked but not left out.
-	Sinks []Sink
-	// PublishSecrets lets such outputs into the annotation and the ConfigMap.
-	PublishSecrets bool
-
-	// Log gets progress and workload logs, with Secret values removed.
-	Log logrus.FieldLogger
-	// OnProgress is called when the wait changes. It must not block.
-	OnProgress func(Progress)
-	// OnPublished is called after the result is published. Cleanup starts when it returns.
-	OnPublished func(step.Result)
-	// ShutdownTimeout bounds publishing and cleanup after a cancellation or a timeout. 0 means 25 seconds, which
-	// fits a pod's default grace period.
-	ShutdownTimeout time.Duration
-}
-
-// Sink saves a result. If any sink fails on a successful result, the step fails, and every other sink is called
-// with that failure, some for the second time.
-type Sink interface {
-	Publish(ctx context.Context, result step.Result) error
-}
-
-// Pod identifies a pod.
-type Pod struct{ Name, Namespace, UID string }
-
-// CurrentPod reads POD_NAME, POD_NAMESPACE and POD_UID, which a pod sets through the downward API. The namespace
-// falls back to the service account's.
-func CurrentPod() Pod {
-	pod := Pod{Name: os.Getenv("POD_NAME"), Namespace: os.Getenv("POD_NAMESPACE"), UID: os.Getenv("POD_UID")}
-	if pod.Namespace == "" {
-		mounted, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace") // absent outside a pod
-		pod.Namespace = strings.TrimSpace(string(mounted))
-	}
-	return pod
-}
-
-// Owner identifies the owner of the objects that a step with setOwnerReference writes.
-type Owner struct{ APIVersion, Kind, Namespace, Name, UID string }
-
-// Sandbox refuses steps that use connection flags or local files, or that reach outside the default namespace.
-type Sandbox struct {
-	// Namespaces are allowed as well. "*" allows all, and cluster-scoped objects.
-	Namespaces []string
-}
-
-// Progress is the state of a wait.
-type Progress struct {
-	// Done of Total objects, or Jobs, have their verdict.
-	Done, Total int
-	Message     string
-}
-
-// SignalError is a cause for a cancelled context. It makes the exit code 128 plus the signal's number.
-type SignalError struct{ Signal syscall.Signal }
-
-func (e SignalError) Error() string { return fmt.Sprintf("signal %d (%s)", int(e.Signal), e.Signal) }
-
-// ErrDetach is a cause for a cancelled context. It ends a step without cleanup or finalizer, so that a later run
-// of it can re-attach to its work.
-var ErrDetach = errors.New("the executor is stopping, and leaves its work running")
-
 // Executor runs steps. It is safe for concurrent use; its steps share one connection and one discovery cache.
 type Executor struct {
-	config Config
-	// cluster serves steps without connection flags, and home is where Config.Pod is.
-	cluster, home func() (*resource.Cluster, error)
+	config      Config
+	connections *connections
+	kinds       func() (*condition.Kinds, error)
 }
 
 // New returns an executor. It connects when the first step needs that.
 func New(config Config) *Executor {
-	e := &Executor{config: config}
-	e.cluster = sync.OnceValues(func() (*resource.Cluster, error) { return resource.Connect(config.REST, flags.Connection{}) })
-	e.home = sync.OnceValues(func() (*resource.Cluster, error) {
-		if config.REST != nil {
-			return e.cluster()
-		}
-		inCluster, err := rest.InClusterConfig()
-		if err != nil {
-			return nil, err
-		}
-		return resource.Connect(inCluster, flags.Connection{})
-	})
-	return e
+	return &Executor{
+		config: config, connections: newConnections(config.REST),
+		kinds: sync.OnceValues(func() (*condition.Kinds, error) { return condition.ReadKinds(context.Background(), config.RulesFile) }),
+	}
 }
 
-// With returns an executor with a changed copy of the Config that shares the connection, so REST stays as it is.
+// With returns an executor with a changed copy of the Config. REST and RulesFile stay as they are, and are shared.
 func (e *Executor) With(change func(*Config)) *Executor {
 	derived := *e
 	change(&derived.config)
-	derived.config.REST = e.config.REST
+	derived.config.REST, derived.config.RulesFile = e.config.REST, e.config.RulesFile
 	return &derived
 }
 
@@ -158,13 +50,108 @@ func (e *Executor) Run(ctx context.Context, s step.Step) step.Result {
 
 // RunSession is Run for a job step whose pod the caller works in. With forEachPod, hooks run concurrently.
 func (e *Executor) RunSession(ctx context.Context, s step.Step, hooks job.Hooks) step.Result {
-	r := e.newRun()
-	r.hooks = hooks
-	return r.execute(ctx, s)
+	log := redact.NewLog(e.config.Log)
+	resolved, _ := flags.Resolve(s) // load reports a mistake, and the timeout must already bound that
+	times := startDeadlines(ctx, resolved.Options.Timeout, e.config.ShutdownTimeout)
+	defer times.stop()
+	ctx = times.step
+
+	// Check all that can be checked without the cluster.
+	p, err := e.load(ctx, s, hooks, log)
+	var at *site
+	if err == nil {
+		at, err = e.connect(p, log)
+	}
+	if err != nil {
+		return e.reject(times, err, log, resolved.Kubectl.IsDryRun())
+	}
+	sinks := newPublisher(&e.config, log, p.kubectl.IsDryRun(), at)
+	result, replayed, err := sinks.recall(ctx, p, at.identity)
+
+	if !replayed {
+		// Check the rest, act, and wait. An error is the step's own mistake until the first write.
+		var verdict wait.Verdict
+		ledger, blame := &work.Ledger{}, step.ReasonInvalid
+		var owner *Owner
+		if err == nil {
+			owner, err = at.owner(ctx, p)
+		}
+		w := p.newWork(times.windDown, at, owner, ledger)
+		if err == nil {
+			err = w.Check(ctx)
+		}
+		if err == nil {
+			blame, err = step.ReasonRefused, w.Act(ctx)
+		}
+		if err == nil {
+			verdict, err = w.Wait(ctx)
+		}
+		if err != nil {
+			verdict = p.failure(ctx, err, blame)
+		}
+
+		// Extract, and explain a failure.
+		values, verdict := p.extract(w.Snapshot(), verdict, log)
+		verdict = p.explain(times, at, ledger, verdict)
+		result = newResult(ctx, verdict, values, log)
+		result.Objects = ledger.Objects()
+		if verdict.Reason != step.ReasonInvalid {
+			result.Identity, result.ChecksHash = at.identity.work, at.identity.checks
+		}
+	}
+
+	// Publish, and only then clean up.
+	result = sinks.publish(times.publishing, result)
+	cleaning := times.forCleanup(func() { sinks.announce(result) })
+	if p.cleansUp(ctx, result.Reason) {
+		cleanUp(cleaning, at.client, result)
+	}
+	return result
+}
+
+// load reads the step's files and compiles it.
+func (e *Executor) load(ctx context.Context, s step.Step, hooks job.Hooks, log *redact.Log) (*plan, error) {
+	resolved, err := flags.Resolve(s)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.config.allows(resolved); err != nil {
+		return nil, err
+	}
+	kinds, err := e.kinds()
+	if err != nil {
+		return nil, err
+	}
+	files, err := manifest.ReadFiles(ctx, resolved, e.config.Stdin)
+	if err != nil {
+		return nil, err
+	}
+	p, notes, err := compile(source{step: s, resolved: resolved, files: files, hooks: hooks, kinds: kinds})
+	notes.tell(log)
+	return p, err
+}
+
+// Check parses the step's flags, manifests, conditions and outputs as Run would, and needs no cluster. What only
+// a cluster can know, such as whether a kind exists, is left to Run.
+func (e *Executor) Check(s step.Step) error {
+	log := redact.NewLog(e.config.Log)
+	if _, err := e.load(context.Background(), s, job.Hooks{}, log); err != nil {
+		return errors.New(log.Clean(err.Error()))
+	}
+	return nil
 }
 
 // Reject publishes the result of an invalid step, for one that could not even be parsed. Whoever waits for the
 // result then learns of the mistake.
 func (e *Executor) Reject(ctx context.Context, cause error) step.Result {
-	return e.newRun().reject(ctx, cause)
+	times := startDeadlines(ctx, 0, e.config.ShutdownTimeout)
+	defer times.stop()
+	return e.reject(times, cause, redact.NewLog(e.config.Log), false)
+}
+
+func (e *Executor) reject(times *deadlines, cause error, log *redact.Log, dryRun bool) step.Result {
+	sinks := newPublisher(&e.config, log, dryRun, nil)
+	result := sinks.publish(times.publishing, newResult(times.step, work.Failure(times.step, cause, step.ReasonInvalid), nil, log))
+	sinks.announce(result)
+	return result
 }

@@ -1,8 +1,6 @@
 package executor
 
 import (
-	"cmp"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -45,36 +43,40 @@ type checkParts struct {
 	Outputs                               []step.Output
 
 	WaitForCreation, IgnoreNotFound, NoWait, TrustStale bool `json:",omitempty"`
+	Require, Tolerate                                   int  `json:",omitempty"`
 }
 
-// identify must run before the documents get a namespace or an owner, which a replacement pod would change.
-func (r *run) identify() {
-	parts := identityParts{Scope: cmp.Or(r.options.StepID, r.config.Pod.UID, rand.Text()), Name: r.name, Namespace: r.namespace}
-	if j := r.job; j != nil {
+// identity tells a step from every other, and checks tells apart two that do the same work and ask different things
+// of it. One's answer is not the other's.
+type identity struct{ work, checks string }
+
+func (p *plan) identity(scope, namespace string) identity {
+	parts := identityParts{Scope: scope, Name: p.name, Namespace: namespace}
+	if j := p.job; j != nil {
 		parts.Action, parts.Documents = "job", []any{j.Base.Value}
 		parts.Job = &jobParts{j.Scripts, j.Service, j.ForEachPod, j.SuccessExitCodes, j.Prepare, j.Finally, nil, j.Gated}
 		for _, entry := range j.CopyIn { // not the folder, which depends on where the step file lies
 			parts.Job.CopyIn = append(parts.Job.CopyIn, filepath.Base(entry.From), entry.To)
 		}
 	} else {
-		parts.Action, parts.Words = r.action.Verb, r.kubectl.Args
-		if r.kubectl.Selector+r.kubectl.FieldSelector != "" {
-			parts.Selectors = []string{r.kubectl.Selector, r.kubectl.FieldSelector}
+		parts.Action, parts.Words = p.spec.Action, p.kubectl.Args
+		if p.kubectl.Selector+p.kubectl.FieldSelector != "" {
+			parts.Selectors = []string{p.kubectl.Selector, p.kubectl.FieldSelector}
 		}
-		for _, doc := range r.action.Docs {
+		for _, doc := range p.selection.Docs {
 			parts.Documents = append(parts.Documents, doc.Value)
 		}
-		if r.action.Body != nil {
-			parts.Patch = r.action.Body.Value
+		if p.selection.Patch != nil {
+			parts.Patch = p.selection.Patch.Value
 		}
 	}
-	r.identity = digest(parts)
-	// Two steps can do the same work and ask different things of it. One's answer is not the other's.
-	r.checks = digest(checkParts{
-		r.spec.SuccessCondition, r.spec.FailureCondition, r.spec.WaitOn, r.kubectl.Subresource, r.kubectl.AllNamespaces,
-		r.kubectl.Kubeconfig, r.kubectl.Context, r.kubectl.Cluster, r.kubectl.Server, r.declared,
-		r.spec.WaitForCreation, r.kubectl.IgnoreNotFound, !r.kubectl.Wait, r.rules.TrustStale,
-	})[:16]
+	checks := checkParts{
+		p.spec.SuccessCondition, p.spec.FailureCondition, p.spec.WaitOn, p.kubectl.Subresource, p.kubectl.AllNamespaces,
+		p.kubectl.Kubeconfig, p.kubectl.Context, p.kubectl.Cluster, p.kubectl.Server, p.declared,
+		p.spec.WaitForCreation, p.kubectl.IgnoreNotFound, !p.kubectl.Wait, p.goal.Rules.TrustStale,
+		p.goal.Require, p.options.TolerateFailures,
+	}
+	return identity{work: digest(parts), checks: digest(checks)[:16]}
 }
 
 func digest[T any](parts T) string {

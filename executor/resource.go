@@ -3,152 +3,170 @@ package executor
 import (
 	"context"
 	"fmt"
-	"net/http"
+	"math"
 	"slices"
 	"strings"
 
-	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/internal/await"
+	"github.com/kubestep/kubestep/internal/condition"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/internal/present"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/internal/work"
+	"github.com/kubestep/kubestep/resource"
 	"github.com/kubestep/kubestep/step"
 )
 
-func (r *run) runResource(ctx context.Context) ending {
-	targets, awaited, err := r.resolveResource(ctx)
-	if err != nil {
-		return r.failure(ctx, err)
-	}
-	var all, chosen []resource.Snapshot
-	asList := false
-	for i := 0; i < len(targets) && err == nil; i++ {
-		var snapshot resource.Snapshot
-		snapshot, err = r.perform(ctx, r.action, targets[i])
-		if all = append(all, snapshot); awaited[i] {
-			chosen, asList = append(chosen, snapshot), len(chosen) > 0 || targets[i].IsCollection()
-		} else if r.spec.WaitForCreation && !r.kubectl.IgnoreNotFound && slices.ContainsFunc(snapshot.Objects, isAbsent) {
-			err = end(step.ReasonNoMatch, "%s does not exist, and waitForCreation covers only what waitOn chooses", targets[i].Ref)
-		}
-	}
+// resourceWork is a resource step at work.
+type resourceWork struct {
+	plan     *plan
+	resolver work.Resolver
+	waiter   work.Waiter
+	verbs    verbs
 
-	e := ending{reason: step.ReasonCompleted, summary: summarize(all)}
-	switch {
-	case err != nil:
-		e = r.failure(ctx, err)
-	case r.action.IsDryRun():
-		e.reason, e.summary = step.ReasonDryRun, e.summary+" (dry run)"
-	case r.action.Verb == step.Delete:
-		if err := r.awaitGone(ctx, all); err != nil {
-			e = r.failure(ctx, err)
-		}
-	case !r.rules.Empty() || r.spec.WaitForCreation || r.options.Logs:
-		e = r.await(ctx, chosen, waitOptions{})
-		e.asList = asList
-		return e
-	}
-	for _, snapshot := range chosen {
-		e.seen = append(e.seen, snapshot.Objects...)
-	}
-	e.asList = asList
-	return e
+	targets []work.Target
+	// done says what the action did, object by object.
+	done []string
+	// subjects and snapshot cover the targets that waitOn chooses.
+	subjects []wait.Subject
+	snapshot work.Snapshot
+	// deleting are the objects that were told to go and may still be there.
+	deleting []kube.Object
 }
 
-func isAbsent(o resource.Object) bool { return o.Outcome == step.OutcomeAbsent }
+func (w *resourceWork) isAwaited(t work.Target) bool {
+	return w.plan.spec.WaitOn == "" || t.Matches(w.plan.spec.WaitOn)
+}
 
-// resolveResource also says which targets the conditions and the outputs see.
-func (r *run) resolveResource(ctx context.Context) (targets []resource.Target, awaited []bool, err error) {
-	var owner *resource.Owner
-	if r.action.Verb != step.Get && r.action.Verb != step.Delete { // Argo's templates set it there too, to no effect
-		if owner, err = r.owner(ctx); err != nil {
-			return nil, nil, err
-		}
-	}
-	if targets, err = r.resolve(ctx, r.action, owner); err != nil {
-		return nil, nil, err
+func (w *resourceWork) Check(ctx context.Context) (err error) {
+	p := w.plan
+	w.targets, err = w.resolver.Resolve(ctx, p.selection)
+	if err != nil {
+		return err
 	}
 	var kinds, offered []string
-	for _, target := range targets {
-		chosen := r.spec.WaitOn == "" || target.Matches(r.spec.WaitOn)
-		if awaited = append(awaited, chosen); chosen {
-			kinds = append(kinds, target.Kind.Name)
+	places, most := map[string]string{}, 0
+	for _, t := range w.targets {
+		// The second would find the first, take it for its own, and be dropped.
+		if first := places[t.Key()]; first != "" && t.Name != "" && (p.spec.Action == step.Create || p.kubectl.Force) {
+			return t.Wrap(fmt.Errorf("%s is in the manifest twice; the first is at %s", t.Ref, first))
 		}
-		offered = append(offered, strings.TrimSuffix(target.Kind.Name+"/"+target.Name, "/"))
+		places[t.Key()] = t.Doc.Place
+		if err := w.checkPatch(ctx, t); err != nil {
+			return t.Wrap(err)
+		}
+		if w.isAwaited(t) {
+			kinds, most = append(kinds, t.Kind.Name), most+1
+		}
+		offered = append(offered, strings.TrimSuffix(t.Kind.Name+"/"+t.Name, "/"))
 	}
-	if len(kinds) == 0 && r.spec.WaitOn != "" {
-		return nil, nil, fmt.Errorf("waitOn: %s is none of the step's objects: %s", r.spec.WaitOn, someOf(offered))
+	if len(kinds) == 0 && p.spec.WaitOn != "" {
+		return fmt.Errorf("waitOn: %s is none of the step's objects: %s", p.spec.WaitOn, present.SomeOf(offered))
 	}
-	slices.Sort(kinds)
-	return targets, awaited, r.checkOneKind(slices.Compact(kinds))
+	if p.selection.ChoosesMany() {
+		most = math.MaxInt
+	}
+	return checkAwaited(p.goal, kinds, most)
 }
 
-// perform acts on one target, and records what came of it even if it failed.
-func (r *run) perform(ctx context.Context, action *resource.Action, target resource.Target) (resource.Snapshot, error) {
-	r.mu.Lock()
-	r.acted = true
-	r.mu.Unlock()
-	snapshot, err := r.client.Perform(ctx, action, target)
-	r.record(snapshot.Objects...)
-	if err == nil && !action.IsDryRun() {
-		r.log.Infof("%s", summarize([]resource.Snapshot{snapshot}))
-	}
-	return snapshot, err
-}
-
-func summarize(snapshots []resource.Snapshot) string {
-	var parts []string
-	for _, snapshot := range snapshots {
-		if len(snapshot.Objects) == 0 {
-			parts = append(parts, "no "+snapshot.Query.String())
-		}
-		for _, object := range snapshot.Objects {
-			parts = append(parts, fmt.Sprintf("%s %s", object.Ref, object.Outcome))
-		}
-	}
-	if len(parts) == 0 {
-		return "no document matches the selector"
-	}
-	return someOf(parts)
-}
-
-// awaitGone leaves each object's last state in its snapshot, for the outputs.
-func (r *run) awaitGone(ctx context.Context, snapshots []resource.Snapshot) error {
-	if !r.kubectl.Wait {
+func (w *resourceWork) checkPatch(ctx context.Context, t work.Target) error {
+	if w.plan.spec.Action != step.Patch {
 		return nil
 	}
-	for _, snapshot := range snapshots {
-		for i, object := range snapshot.Objects {
-			var err error
-			snapshot.Objects[i], err = r.client.AwaitGone(ctx, object)
-			// kubectl carries on too, so templates exist whose Role allows delete alone.
-			if resource.Code(err) == http.StatusForbidden {
-				r.log.Warnf("%s was told to go, but may not be gone yet: %s", object.Ref, err)
-			} else if err != nil {
-				return err
-			}
+	patch := w.plan.patchFor(t)
+	w.waiter.Client.Learn(kube.NewObject(t.Kind, string(manifest.Encode(patch.Value))))
+	if w.plan.spec.MergeStrategy != "" {
+		return nil
+	}
+	return w.waiter.Client.CheckStrategic(ctx, t.Kind, patch.StrategicPart())
+}
+
+// Act goes through the targets in order, and stops at the first refusal.
+func (w *resourceWork) Act(ctx context.Context) error {
+	p := w.plan
+	for i, t := range w.targets {
+		changes, snapshot, err := w.verbs.perform(ctx, t)
+		w.record(t, changes, err == nil)
+		switch {
+		case w.isAwaited(t):
+			w.snapshot.AsList = len(w.subjects) > 0 || t.IsCollection()
+			outdated := p.spec.Action != step.Get && i < len(w.targets)-1 && !p.goal.Rules.Empty()
+			w.subjects = append(w.subjects, wait.Subject{Snapshot: snapshot, Outdated: outdated})
+		case err == nil && p.goal.WaitForCreation && !p.kubectl.IgnoreNotFound && !t.IsCollection() && len(snapshot.Objects) == 0:
+			err = work.Errorf(step.ReasonNoMatch, "%s does not exist, and waitForCreation covers only what waitOn chooses", t.Ref)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// needs lists all the step's permissions at once, since finding them by trial would start the work half-way.
-func (r *run) needs() string {
-	verbs := map[step.Action][]string{
-		step.Create: {"create", "get"}, step.Apply: {"create", "get", "patch"}, step.Patch: {"patch"},
-		step.Replace: {"get", "update"}, step.Delete: {"delete", "get"}, step.Get: {"get"},
-	}[r.action.Verb]
-	if r.action.ChoosesMany() {
-		verbs = append(verbs, "list")
+func (w *resourceWork) record(t work.Target, changes []resource.Change, complete bool) {
+	var done []string
+	for _, change := range changes {
+		last := kube.Object(change.After)
+		leaving := change.Outcome == step.OutcomeDeleted && last.Exists() && w.plan.kubectl.Wait && !w.plan.kubectl.IsDryRun()
+		if leaving {
+			w.deleting = append(w.deleting, last)
+		}
+		if !last.Exists() && change.Outcome == step.OutcomeDeleted {
+			last = kube.Object(change.Before)
+		}
+		if w.isAwaited(t) {
+			w.snapshot.Objects = append(w.snapshot.Objects, last)
+		}
+		w.waiter.Ledger.Record(change, leaving || w.isAwaited(t) && w.plan.waits())
+		done = append(done, change.String())
 	}
-	if !r.rules.Empty() || r.spec.WaitForCreation {
-		verbs = append(verbs, "get", "watch")
+	if done == nil {
+		done = []string{"no " + t.Query.String()}
 	}
-	if r.action.Force && r.action.Verb != step.Delete || strings.HasPrefix(string(r.options.IfExists), "recreate") {
-		verbs = append(verbs, "create", "delete")
+	w.done = append(w.done, done...)
+	if complete && !w.plan.kubectl.IsDryRun() {
+		w.waiter.Client.Log().Infof("%s", present.SomeOf(done))
 	}
-	if r.options.Cleanup != step.CleanupNever {
-		verbs = append(verbs, "delete")
-	}
-	slices.Sort(verbs)
-	text := "in all, the step uses these verbs on its objects: " + strings.Join(slices.Compact(verbs), ", ")
-	if r.options.Logs {
-		text += "; for logs, also list and watch on pods, and get on pods/log"
-	}
-	return text
 }
+
+func (w *resourceWork) Wait(ctx context.Context) (verdict wait.Verdict, err error) {
+	acted := wait.Verdict{Reason: step.ReasonCompleted, Summary: present.SomeOf(w.done)}
+	if w.done == nil {
+		acted.Summary = "no document matches the selector"
+	}
+	switch {
+	case w.plan.kubectl.IsDryRun():
+		return wait.Verdict{Reason: step.ReasonDryRun, Summary: acted.Summary + " (dry run)"}, nil
+	case !w.plan.waits():
+		return acted, w.awaitDeletions(ctx)
+	}
+	subjects := w.subjects
+	w.subjects, w.snapshot.Objects = nil, nil // a long wait holds only the latest versions
+	verdict, w.snapshot.Objects, err = w.waiter.Wait(ctx, w.plan.goal, subjects)
+	if verdict.Reason == step.ReasonCompleted && !w.plan.goal.WaitForCreation {
+		return acted, err
+	}
+	return verdict, err
+}
+
+// awaitDeletions takes one object at a time, since one that has gone stays gone. It leaves each one's last state in
+// the snapshot.
+func (w *resourceWork) awaitDeletions(ctx context.Context) error {
+	for _, object := range w.deleting {
+		last, err := await.Gone(ctx, w.waiter.Client, object)
+		if i := slices.IndexFunc(w.snapshot.Objects, func(o kube.Object) bool { return o.UID() == last.UID() }); i >= 0 {
+			w.snapshot.Objects[i] = last
+		}
+		switch {
+		// kubectl carries on too, so templates exist whose Role allows delete alone.
+		case kube.LacksPermission(err):
+			w.waiter.Client.Log().Warnf("%s was told to go, but may not be gone yet: %s", object, err)
+		case err != nil:
+			return err
+		}
+		w.waiter.Ledger.Judged(wait.Status{Object: last, Verdict: condition.Verdict{Reason: step.ReasonCompleted}})
+	}
+	return nil
+}
+
+func (w *resourceWork) Snapshot() work.Snapshot { return w.snapshot }

@@ -43,7 +43,7 @@ func (r Result) Output(name string) (value string, found bool) {
 // Phase is the coarse outcome, in Argo's words.
 type Phase string
 
-// The phases. Only a check against a saved object gives PhaseRunning.
+// The phases. Only a check against a saved object gives a result of PhaseRunning.
 const (
 	PhaseSucceeded Phase = "Succeeded"
 	PhaseFailed    Phase = "Failed"
@@ -66,6 +66,8 @@ const (
 	ReasonCommandFailed       Reason = "CommandFailed"       // a job step's command exited with a code that is not success
 	ReasonHookFailed          Reason = "HookFailed"          // a hook of a job session returned an error
 	ReasonDeleted             Reason = "Deleted"             // the object was deleted under the wait
+	ReasonSuperseded          Reason = "Superseded"          // under ready(), someone else changed what the step wrote
+	ReasonConditionNotMet     Reason = "ConditionNotMet"     // an answer that cannot be watched does not meet the success condition
 	ReasonNoMatch             Reason = "NoMatch"             // there was no object to judge or to aim at
 	ReasonTimeout             Reason = "Timeout"             // the time ran out
 	ReasonCancelled           Reason = "Cancelled"           // a signal, or the caller's context, ended the step
@@ -89,6 +91,8 @@ type Object struct {
 	Name       string  `json:"name"`
 	UID        string  `json:"uid,omitempty"`
 	Outcome    Outcome `json:"outcome"`
+	// Phase is the object's own verdict. It is Running for an awaited object that had none when the step ended.
+	Phase Phase `json:"phase,omitempty"`
 }
 
 // String is the object's name in messages, such as "Job ci/migrate".

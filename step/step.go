@@ -47,6 +47,7 @@ type Resource struct {
 	MergeStrategy    MergeStrategy `json:"mergeStrategy,omitempty" flag:"type" on:"patch" enum:"strategic,merge,json" help:"The type of patch. Unset: strategic where the kind has it, else merge if the patch holds no list."`
 	WaitOn           string        `json:"waitOn,omitempty" flag:"wait-on" help:"KIND[/NAME] of the objects that conditions and outputs see."`
 	WaitForCreation  bool          `json:"waitForCreation,omitempty" flag:"wait-for-creation" on:"get" help:"Wait for the object, or a first selector match, to appear."`
+	Require          Require       `json:"require,omitempty" flag:"require" help:"How many awaited objects must succeed: all (the default), any, or a number. With a selector, the step waits for that many matches."`
 	StaleStatus      StaleStatus   `json:"staleStatus,omitempty" flag:"stale-status" enum:"wait,trust" help:"What a status with an old observedGeneration gives: no verdict (wait, the default) or a verdict (trust)."`
 
 	Options
@@ -59,6 +60,7 @@ type Options struct {
 	StepID            string   `json:"stepId,omitempty" flag:"step-id" help:"The scope of the step's identity, so that a replacement pod finds the same objects."`
 	IfExists          IfExists `json:"ifExists,omitempty" flag:"if-exists" on:"create,job" enum:"fail,adopt,recreate,recreateIfFailed" help:"What to do about an existing object of the same name. The default is fail."`
 	Cleanup           Cleanup  `json:"cleanup,omitempty" flag:"cleanup" enum:"never,onSuccess,onFailure,always" help:"When to delete what the step created. The default is never."`
+	TolerateFailures  int      `json:"tolerateFailures,omitempty" flag:"tolerate-failures" help:"Await every object, or every Job of forEachPod, and succeed if at most this many failed."`
 	Logs              bool     `json:"logs,omitempty" flag:"logs" help:"Stream the logs of the pods that the object owns or selects."`
 	SetOwnerReference bool     `json:"setOwnerReference,omitempty" flag:"set-owner-reference" help:"Make the Workflow, or else the step's pod, the owner of the objects."`
 }
@@ -144,6 +146,25 @@ const (
 	StaleWait  StaleStatus = "wait"
 	StaleTrust StaleStatus = "trust"
 )
+
+// Require is how many awaited objects must succeed: RequireAll, RequireAny, or a number in digits.
+type Require string
+
+// The words for a number of objects.
+const (
+	RequireAll Require = "all"
+	RequireAny Require = "any"
+)
+
+// UnmarshalJSON also takes a number, as a step file does.
+func (r *Require) UnmarshalJSON(data []byte) error {
+	var number json.Number
+	if json.Unmarshal(data, &number) == nil {
+		*r = Require(number)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(r))
+}
 
 // IfExists says what create does when the name is taken.
 type IfExists string

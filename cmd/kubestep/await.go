@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/outputs"
 )
 
 func newAwait() *cobra.Command {
@@ -24,7 +24,7 @@ func newAwait() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			// As a container's first process, it would ignore SIGTERM without a handler.
 			ctx := untilSignal(func(received syscall.Signal) error { return exit(128 + int(received)) })
-			fmt.Fprintf(console.err, "waiting for %s in %s\n", outputs.ResultName, args[0])
+			fmt.Fprintf(console.err, "waiting for result.json in %s\n", args[0])
 			for began := time.Now(); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 				result, err := outputs.Dir(args[0]).Recall(ctx)
 				switch {

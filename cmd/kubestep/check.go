@@ -12,8 +12,8 @@ import (
 
 	"github.com/kubestep/kubestep/executor"
 	"github.com/kubestep/kubestep/internal/argo/workflow"
+	"github.com/kubestep/kubestep/internal/condition"
 	"github.com/kubestep/kubestep/internal/document"
-	"github.com/kubestep/kubestep/internal/outputs"
 	"github.com/kubestep/kubestep/internal/redact"
 	"github.com/kubestep/kubestep/step"
 )
@@ -24,6 +24,7 @@ type checkCommand struct {
 	logs   logging
 	output format
 	object string
+	rules  string
 }
 
 func newCheck() *cobra.Command {
@@ -43,6 +44,7 @@ func newCheck() *cobra.Command {
 	c.source.addFlags(command.Flags())
 	c.logs.addFlags(command.Flags())
 	c.output.addFlag(command.Flags())
+	addRules(command.Flags(), &c.rules)
 	command.Flags().StringVar(&c.object, "object", "", "A saved object to judge, in YAML or JSON. - is standard input.")
 	return command
 }
@@ -51,6 +53,9 @@ func (c *checkCommand) run(ctx context.Context, args []string) error {
 	logger, _ := c.logs.logger()
 	var files []workflow.File
 	values, err := c.source.values()
+	if err == nil {
+		_, err = condition.ReadKinds(ctx, c.rules)
+	}
 	if err == nil && c.object == "" {
 		files, err = c.find(ctx, args)
 	}
@@ -72,7 +77,7 @@ func (c *checkCommand) run(ctx context.Context, args []string) error {
 		fmt.Fprintln(console.out, result.Message)
 		return nil
 	}
-	c.output.print(result, outputs.Audience{Log: redact.NewLog(logger)}, logger)
+	c.output.print(result, false, redact.NewLog(logger), logger)
 	if result.Reason == step.ReasonInvalid {
 		return exit(exitInvalid)
 	}
@@ -137,7 +142,7 @@ func (c *checkCommand) checkStep(ctx context.Context, args []string, logger *log
 	if err != nil {
 		return step.Result{}, err
 	}
-	checker := executor.New(executor.Config{Log: logger, Stdin: os.Stdin})
+	checker := executor.New(executor.Config{Log: logger, Stdin: os.Stdin, RulesFile: c.rules})
 	if c.object == "" {
 		return step.Result{Phase: step.PhaseSucceeded, Reason: step.ReasonValid, Message: "the step is valid"}, checker.Check(s)
 	}

@@ -11,9 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubestep/kubestep/internal/attempts"
 	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/redact"
-	"github.com/kubestep/kubestep/internal/resource"
 )
 
 func newHistory() *cobra.Command {
@@ -35,13 +36,13 @@ func newHistory() *cobra.Command {
 			if len(args) != 2 || args[1] == "" {
 				return errors.New("history needs a kind and a name")
 			}
-			cluster, err := resource.Connect(nil, connection)
+			cluster, err := kube.Connect(nil, connection)
 			if err != nil {
 				return err
 			}
 			logger, _ := logs.logger()
-			history, err := readHistory(command.Context(), cluster.Client(redact.NewLog(logger)), namespace, args[0], args[1])
-			if _, refused := errors.AsType[*resource.Error](err); refused {
+			history, err := readHistory(command.Context(), cluster.Client(kube.ClientOptions{Log: redact.NewLog(logger), Namespace: namespace}), args[0], args[1])
+			if _, refused := errors.AsType[*kube.Error](err); refused {
 				logger.Error(err)
 				return exit(exitError)
 			}
@@ -58,23 +59,23 @@ func newHistory() *cobra.Command {
 	return command
 }
 
-func readHistory(ctx context.Context, client *resource.Client, namespace, kind, name string) (resource.Revisions, error) {
+func readHistory(ctx context.Context, client *kube.Client, kind, name string) (attempts.Revisions, error) {
 	kinds, err := client.KindsNamed(ctx, kind)
 	if err != nil {
 		return nil, err
 	}
-	ref := resource.Ref{Kind: kinds[0], Name: name}
+	ref := kube.Ref{Kind: kinds[0], Name: name}
 	if ref.Kind.Namespaced {
-		ref.Namespace = cmp.Or(namespace, client.Namespace)
+		ref.Namespace = client.Namespace()
 	}
 	object, err := client.Read(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	return client.History(object), nil
+	return attempts.History(object, client.Log()), nil
 }
 
-func printHistory(history resource.Revisions, output format) error {
+func printHistory(history attempts.Revisions, output format) error {
 	if output.isJSON() {
 		printJSON(history)
 		return nil

@@ -10,12 +10,12 @@ import (
 
 	"github.com/kubestep/kubestep/internal/condition"
 	"github.com/kubestep/kubestep/internal/document"
-	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/internal/present"
 )
 
 func newKinds() *cobra.Command {
 	var (
-		rules  rulesFile
+		rules  string
 		output format
 	)
 	command := &cobra.Command{
@@ -25,7 +25,7 @@ func newKinds() *cobra.Command {
 			"a file for --rules.",
 		Example: "  kubestep kinds\n  kubestep kinds RayJob -o json\n  kubestep kinds --rules rules.yaml",
 		RunE: func(command *cobra.Command, args []string) error {
-			kinds, err := rules.load(command.Context())
+			kinds, err := condition.ReadKinds(command.Context(), rules)
 			if err != nil {
 				return err
 			}
@@ -41,7 +41,7 @@ func newKinds() *cobra.Command {
 			return printKinds(command.OutOrStdout(), list, output)
 		},
 	}
-	rules.addFlag(command.Flags())
+	addRules(command.Flags(), &rules)
 	output.addFlag(command.Flags())
 	return command
 }
@@ -75,7 +75,7 @@ func containsFold(list []string, text string) bool {
 
 func printKinds(out io.Writer, kinds []condition.Kind, output format) error {
 	if output.isJSON() {
-		_, err := fmt.Fprintln(out, outputs.JSON(map[string][]condition.Kind{"kinds": kinds}, "  "))
+		_, err := fmt.Fprintln(out, present.JSON(map[string][]condition.Kind{"kinds": kinds}, "  "))
 		return err
 	}
 	var blocks []string

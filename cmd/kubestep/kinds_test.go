@@ -82,9 +82,9 @@ func TestKindsTakesRulesFromTheFlagOrElseTheEnvironment(t *testing.T) {
 func TestKindsRefusesMistakes(t *testing.T) {
 	t.Setenv("KUBESTEP_RULES", filepath.Join(t.TempDir(), "missing"))
 	for want, args := range map[string][]string{
-		"KUBESTEP_RULES: open":  nil,
-		"rules.yaml: line 2: ":  {"--rules", writeRules(t, "kinds:\n- knd: A")},
-		`did you mean "RayJob"`: {"RayJobs", "--rules", writeRules(t, "kinds: []")},
+		"(KUBESTEP_RULES): open": nil,
+		"rules.yaml: line 2: ":   {"--rules", writeRules(t, "kinds:\n- knd: A")},
+		`did you mean "RayJob"`:  {"RayJobs", "--rules", writeRules(t, "kinds: []")},
 	} {
 		if got, err := runKinds(args...); err == nil || got != "" || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v and %q, want %s", args, err, got, want)

@@ -17,8 +17,9 @@ import (
 
 	"github.com/kubestep/kubestep/executor"
 	"github.com/kubestep/kubestep/internal/argo"
+	"github.com/kubestep/kubestep/internal/condition"
 	"github.com/kubestep/kubestep/internal/flags"
-	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/internal/kube"
 )
 
 func newPlugin() *cobra.Command {
@@ -44,7 +45,10 @@ func newPlugin() *cobra.Command {
 			if plugin.Token == "" || plugin.MaxRuns < 1 {
 				return errors.New("the plugin needs a --token-file that is not empty, and a --max-runs of at least 1")
 			}
-			if plugin.Cluster, err = resource.Connect(nil, flags.Connection{}); err != nil {
+			if plugin.Cluster, err = kube.Connect(nil, flags.Connection{}); err != nil {
+				return err
+			}
+			if _, err := condition.ReadKinds(context.Background(), config.RulesFile); err != nil {
 				return err
 			}
 			listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
@@ -74,6 +78,7 @@ func newPlugin() *cobra.Command {
 	set.StringSliceVar(&config.Sandbox.Namespaces, "allow-namespace", nil, "A namespace that steps may use besides the workflow's. * allows all, and cluster-scoped objects.")
 	set.IntVar(&plugin.MaxRuns, "max-runs", 2000, "How many steps may run at once. Others stay Pending.")
 	addShimImage(set, &config)
+	addRules(set, &config.RulesFile)
 	logs.addFlags(set)
 	return command
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/pflag"
 
-	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/internal/present"
+	"github.com/kubestep/kubestep/internal/redact"
 	"github.com/kubestep/kubestep/step"
 )
 
@@ -28,10 +29,10 @@ func (f *format) addFlag(set *pflag.FlagSet) {
 func (f *format) isJSON() bool { return f.name == "json" }
 
 // print shows output values only to a terminal or on request, because in a pod standard output is the log.
-func (f *format) print(result step.Result, audience outputs.Audience, logger *logrus.Logger) {
+func (f *format) print(result step.Result, withSecrets bool, log *redact.Log, logger *logrus.Logger) {
 	showValues := f.isJSON() || f.showValues || isTerminal(os.Stdout)
 	if showValues && result.Outputs.Parameters != nil {
-		result.Outputs.Parameters = audience.Visible(result.Outputs.Parameters, "standard output")
+		result.Outputs.Parameters = present.Public(result.Outputs.Parameters, withSecrets, "standard output", log)
 	}
 	switch cause, _, _ := strings.Cut(result.Message, "\n"); {
 	case result.Reason == step.ReasonInvalid:
@@ -61,7 +62,7 @@ func (f *format) print(result step.Result, audience outputs.Audience, logger *lo
 
 func printJSON(value any) {
 	console.outIsJSON = true
-	fmt.Fprintln(console.out, outputs.JSON(value, "  "))
+	fmt.Fprintln(console.out, present.JSON(value, "  "))
 }
 
 // readable keeps a value from sending commands to the terminal.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/kubestep/kubestep/executor"
 	"github.com/kubestep/kubestep/internal/flags"
-	"github.com/kubestep/kubestep/internal/outputs"
 	"github.com/kubestep/kubestep/internal/redact"
+	"github.com/kubestep/kubestep/outputs"
 	"github.com/kubestep/kubestep/step"
 )
 
@@ -36,7 +36,7 @@ func (p *process) addFlags(set *pflag.FlagSet) {
 	set.StringVar(&p.config.OutputsDir, "outputs-dir", "", "A folder for one file per output and result.json. A result of the same step that is there is repeated.")
 	set.StringVar(&p.config.ResultFile, "result-file", "", "A file for the result as JSON.")
 	set.StringVar(&p.config.ResultConfigMap, "result-configmap", "", "A ConfigMap for one key per output.")
-	set.StringVar(&p.config.AnnotationKey, "annotation-key", outputs.DefaultAnnotationKey, "The pod annotation for the outputs, written when POD_NAME is set. Empty writes none.")
+	set.StringVar(&p.config.AnnotationKey, "annotation-key", outputs.OutputsKey, "The pod annotation for the outputs, written when POD_NAME is set. Empty writes none.")
 	set.StringVar(&p.config.TerminationLog, "termination-log", terminationLog, "A file that gets a failure's message, if it exists.")
 	set.StringVar(&p.tekton.File, "tekton-result-file", "", "A Tekton result's path, for all outputs as one JSON object.")
 	set.StringVar(&p.tekton.Dir, "tekton-results-dir", "", "Tekton's results folder, for one result per output.")
@@ -45,6 +45,7 @@ func (p *process) addFlags(set *pflag.FlagSet) {
 	set.BoolVar(&p.hold, "hold", false, "As a sidecar: publish, stay until SIGTERM, clean up then, and exit 0.")
 	set.DurationVar(&p.config.ShutdownTimeout, "shutdown-timeout", 0, "The time for publishing and cleanup after a signal or a timeout. The default is 25s.")
 	addShimImage(set, &p.config)
+	addRules(set, &p.config.RulesFile)
 }
 
 func addShimImage(set *pflag.FlagSet, config *executor.Config) {
@@ -82,12 +83,12 @@ func stepCommand(command *cobra.Command, action step.Action, build stepBuilder) 
 func (p *process) run(build stepBuilder, args []string) error {
 	ctx := untilSignal(func(received syscall.Signal) error { return executor.SignalError{Signal: received} })
 	logger, status := p.logger()
-	audience := outputs.Audience{PublishSecrets: p.config.PublishSecrets, Log: redact.NewLog(logger)}
+	log := redact.NewLog(logger)
 	config := p.config
 	config.Log, config.Pod, config.Stdin = logger, executor.CurrentPod(), os.Stdin
 	config.NoAnnotation, config.OnProgress = config.AnnotationKey == "", status.update
 	if p.tekton.File+p.tekton.Dir != "" {
-		p.tekton.Audience = audience
+		p.tekton.PublishSecrets, p.tekton.Log = config.PublishSecrets, log
 		config.Sinks = append(config.Sinks, p.tekton)
 	}
 	if p.stepFlags.IsDryRun() { // the executor cannot learn this from an invalid step
@@ -96,7 +97,7 @@ func (p *process) run(build stepBuilder, args []string) error {
 	console.terminationLog = config.TerminationLog
 	config.OnPublished = func(result step.Result) {
 		status.stop()
-		p.format.print(result, audience, logger)
+		p.format.print(result, config.PublishSecrets, log, logger)
 		if p.hold && ctx.Err() == nil {
 			if err := p.answerAwait(ctx, result); err != nil {
 				logger.Warnf("`kubestep await` will not get this result: %s", err)

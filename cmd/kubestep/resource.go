@@ -20,6 +20,7 @@ func newResource() *cobra.Command {
 	var (
 		logs       logging
 		connection flags.Connection
+		rules      string
 	)
 	fail := func(_ *cobra.Command, err error) error {
 		fmt.Fprintln(console.err, "error:", err)
@@ -38,7 +39,7 @@ func newResource() *cobra.Command {
 			}
 			ctx := untilSignal(func(received syscall.Signal) error { return executor.SignalError{Signal: received} })
 			logger, _ := logs.logger()
-			result := argo.RunTemplate(ctx, step.Action(args[0]), connection, executor.Config{Log: logger, TerminationLog: terminationLog})
+			result := argo.RunTemplate(ctx, step.Action(args[0]), connection, executor.Config{Log: logger, TerminationLog: terminationLog, RulesFile: rules})
 			if result.Phase != step.PhaseSucceeded {
 				logger.Error(result.Message)
 				return exit(argo.FailureCode)
@@ -49,6 +50,7 @@ func newResource() *cobra.Command {
 	}
 	command.SetFlagErrorFunc(fail)
 	logs.addFlags(command.Flags())
+	addRules(command.Flags(), &rules)
 	command.Flags().Int("gloglevel", 0, "Accepted for Argo's sake, and ignored.")
 	command.Flags().AddFlagSet(flags.ConnectionSet(&connection))
 	return command

@@ -11,8 +11,8 @@ import (
 
 	"github.com/kubestep/kubestep/executor"
 	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/redact"
-	"github.com/kubestep/kubestep/internal/resource"
 	"github.com/kubestep/kubestep/step"
 )
 
@@ -22,10 +22,10 @@ const FailureCode = 64
 // RunTemplate does what `argoexec resource ACTION` does, in the pod that Argo made for it.
 func RunTemplate(ctx context.Context, action step.Action, connection flags.Connection, config executor.Config) step.Result {
 	var err error
-	if config.REST, config.Namespace, err = resource.Configure(nil, connection); err != nil {
+	if config.REST, config.Namespace, err = kube.Configure(nil, connection); err != nil {
 		return executor.New(config).Reject(ctx, err)
 	}
-	cluster, err := resource.Connect(config.REST, flags.Connection{})
+	cluster, err := kube.Connect(config.REST, flags.Connection{})
 	if err != nil {
 		return executor.New(config).Reject(ctx, err)
 	}
@@ -41,12 +41,14 @@ func RunTemplate(ctx context.Context, action step.Action, connection flags.Conne
 	}
 
 	t, err := loadTemplate()
-	report := &taskResult{client: cluster.Client(log), log: log, template: t, pod: config.Pod, workflow: config.Owner}
-	config.Sinks, config.OnProgress = []executor.Sink{report}, report.noteProgress
 	var s step.Step
 	if err == nil {
 		s, err = t.step(action, config.Owner != nil, log)
 	}
+	resolved, _ := flags.Resolve(s) // the executor reports a mistake
+	client := cluster.Client(kube.ClientOptions{Log: log, RequestTimeout: time.Duration(resolved.Kubectl.RequestTimeout)})
+	report := &taskResult{client: client, log: log, template: t, pod: config.Pod, workflow: config.Owner}
+	config.Sinks, config.OnProgress = []executor.Sink{report}, report.noteProgress
 	if err != nil {
 		return executor.New(config).Reject(ctx, err)
 	}

@@ -6,38 +6,41 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
+	"io/fs"
 	"slices"
 
 	"github.com/kubestep/kubestep/executor"
-	"github.com/kubestep/kubestep/internal/outputs"
-	"github.com/kubestep/kubestep/internal/redact"
-	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/present"
 	"github.com/kubestep/kubestep/step"
 )
 
-// memo keeps the result of a plugin step that cleans up, in a ConfigMap that the Workflow owns. Once the step's
+// memo is an outputs.Store. It keeps the result of a plugin step that cleans up, in a ConfigMap that the Workflow owns. Once the step's
 // objects are gone, nothing else could tell a restarted plugin that the work is done.
 type memo struct {
-	client *resource.Client
-	log    *redact.Log
+	client *kube.Client
 	key    [sha256.Size]byte
 	owner  executor.Owner
 }
 
-func (m *memo) ref() resource.Ref {
-	return resource.Ref{Kind: resource.ConfigMaps, Namespace: m.owner.Namespace, Name: fmt.Sprintf("kubestep-%.10x", m.key)}
+func (m *memo) ref() kube.Ref {
+	return kube.Ref{Kind: kube.ConfigMaps, Namespace: m.owner.Namespace, Name: fmt.Sprintf("kubestep-%.10x", m.key)}
 }
 
-func (m *memo) Place() string { return m.ref().String() }
+func (m *memo) String() string { return m.ref().String() }
 
+// Recall rides out outages, which must not read as "never ran".
 func (m *memo) Recall(ctx context.Context) (result step.Result, err error) {
-	for { // an outage must not read as "never ran"
+	for {
 		saved, err := m.client.Read(ctx, m.ref())
-		if err == nil {
+		failure, fromCluster := errors.AsType[*kube.Error](err)
+		switch {
+		case err == nil:
 			err = json.Unmarshal([]byte(saved.Get("data.result").Str), &result)
-		}
-		if failure, ok := errors.AsType[*resource.Error](err); !ok || !failure.MayPass() {
+			return result, err
+		case kube.IsAbsent(err), kube.LacksPermission(err): // Publish warns of the latter
+			return result, fs.ErrNotExist
+		case !fromCluster || failure.Retry() != kube.RetryAlways:
 			return result, err
 		}
 	}
@@ -49,7 +52,7 @@ func (m *memo) Publish(ctx context.Context, result step.Result) error {
 		return nil
 	}
 	if err := m.save(ctx, result); err != nil {
-		m.log.Warnf("if the plugin restarts before Argo has this result, the step will run again: %s", err)
+		m.client.Log().Warnf("if the plugin restarts before Argo has this result, the step will run again: %s", err)
 	}
 	return nil
 }
@@ -63,10 +66,6 @@ func (m *memo) save(ctx context.Context, result step.Result) error {
 		Data     map[string]string `json:"data"`
 	}
 	object.Metadata = metadata{Name: m.ref().Name, OwnerReferences: []ownerReference{referenceTo(m.owner)}}
-	object.Data = map[string]string{"result": outputs.JSON(result, "")}
-	err := m.client.Post(ctx, m.ref(), object)
-	if resource.Code(err) == http.StatusConflict {
-		err = m.client.Merge(ctx, m.ref(), object)
-	}
-	return err
+	object.Data = map[string]string{"result": present.JSON(result, "")}
+	return m.client.CreateOrMerge(ctx, m.ref(), object, func() (any, error) { return object, nil })
 }

@@ -19,9 +19,9 @@ import (
 	"github.com/kubestep/kubestep/executor"
 	"github.com/kubestep/kubestep/internal/flags"
 	"github.com/kubestep/kubestep/internal/jobs"
-	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/present"
 	"github.com/kubestep/kubestep/internal/redact"
-	"github.com/kubestep/kubestep/internal/resource"
 	"github.com/kubestep/kubestep/step"
 )
 
@@ -41,7 +41,7 @@ type Plugin struct {
 	// Executor must have a Sandbox.
 	Executor *executor.Executor
 	// Cluster is the executor's, for the plugin's own notes.
-	Cluster *resource.Cluster
+	Cluster *kube.Cluster
 	Token   string
 	// MaxRuns bounds the steps that run at once. Others are answered as Pending.
 	MaxRuns int
@@ -83,7 +83,7 @@ func encodeReply(node pluginNode) []byte {
 	if node.Phase == step.PhaseRunning || node.Phase == "Pending" {
 		reply.Requeue = requeue
 	}
-	return []byte(outputs.JSON(reply, ""))
+	return []byte(present.JSON(reply, ""))
 }
 
 func (p *Plugin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -182,7 +182,7 @@ func (p *Plugin) execute(run *pluginRun, key [sha256.Size]byte, request *pluginR
 			config.Owner = workflowOwner(config.Namespace, workflow.Name, workflow.UID)
 		}
 		if options.Cleanup != step.CleanupNever && config.Owner != nil {
-			config.Sinks = []executor.Sink{&memo{client: p.Cluster.Client(quiet), log: quiet, key: key, owner: *config.Owner}}
+			config.Sinks = []executor.Sink{&memo{client: p.Cluster.Client(kube.ClientOptions{Log: quiet}), key: key, owner: *config.Owner}}
 		}
 	})
 	var result step.Result
@@ -193,7 +193,7 @@ func (p *Plugin) execute(run *pluginRun, key [sha256.Size]byte, request *pluginR
 	}
 	log.Infof("%s: %s", result.Phase, result.Message)
 
-	node := pluginNode{Phase: result.Phase, Message: outputs.Shorten(result.Message, 4096), Outputs: request.Template.answer(result, quiet)}
+	node := pluginNode{Phase: result.Phase, Message: present.Shorten(result.Message, 4096), Outputs: request.Template.answer(result, quiet)}
 	if s.Job != nil && node.Outputs != nil && node.Outputs.Parameters[0].Name == jobs.Stdout {
 		node.Outputs.Result = (*string)(node.Outputs.Parameters[0].Value)
 	}
@@ -229,6 +229,6 @@ func (r *pluginRequest) step() (s step.Step, options step.Options, err error) {
 	if options.StepID == "" {
 		return s, options, errors.New(`stepId is required, because Argo sends a plugin no node ID; write stepId: "{{node.name}}"`)
 	}
-	flags.Override(s, "--step-id="+cmp.Or(r.Workflow.Metadata.UID, r.Workflow.Metadata.Name)+"/"+options.StepID)
+	flags.SetStepID(s, cmp.Or(r.Workflow.Metadata.UID, r.Workflow.Metadata.Name)+"/"+options.StepID)
 	return s, options, nil
 }

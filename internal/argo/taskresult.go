@@ -3,15 +3,15 @@ package argo
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/kubestep/kubestep/executor"
-	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/present"
 	"github.com/kubestep/kubestep/internal/redact"
-	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/outputs"
 	"github.com/kubestep/kubestep/step"
 )
 
@@ -23,7 +23,7 @@ const (
 
 // taskResult is the sink that Argo's controller reads. It needs create and patch, as Argo's executor does.
 type taskResult struct {
-	client   *resource.Client
+	client   *kube.Client
 	log      *redact.Log
 	template *template
 	pod      executor.Pod
@@ -60,9 +60,9 @@ type taskResultJSON struct {
 	Progress   string       `json:"progress,omitempty"`
 }
 
-func (r *taskResult) ref() resource.Ref {
-	kind := resource.Kind{APIVersion: apiVersion, Name: "WorkflowTaskResult", Plural: "workflowtaskresults", Namespaced: true}
-	return resource.Ref{Kind: kind, Namespace: r.pod.Namespace, Name: os.Getenv("ARGO_NODE_ID")}
+func (r *taskResult) ref() kube.Ref {
+	kind := kube.Kind{APIVersion: apiVersion, Name: "WorkflowTaskResult", Plural: "workflowtaskresults", Namespaced: true}
+	return kube.Ref{Kind: kind, Namespace: r.pod.Namespace, Name: os.Getenv("ARGO_NODE_ID")}
 }
 
 // body leaves the completed label alone when logs are archived. From Argo 3.7 on, the wait container then owns
@@ -81,7 +81,8 @@ func (r *taskResult) body(completed bool) (body taskResultJSON) {
 func (r *taskResult) upsert(ctx context.Context, patch taskResultJSON) error {
 	ref := r.ref()
 	if r.exists {
-		if err := r.client.Merge(ctx, ref, patch); resource.Code(err) != http.StatusNotFound {
+		err := r.client.Merge(ctx, ref, patch)
+		if !kube.IsAbsent(err) {
 			return err
 		}
 	}
@@ -94,10 +95,7 @@ func (r *taskResult) upsert(ctx context.Context, patch taskResultJSON) error {
 	if owner.UID != "" {
 		object.Metadata.OwnerReferences = []ownerReference{owner}
 	}
-	err := r.client.Post(ctx, ref, object)
-	if resource.Code(err) == http.StatusConflict {
-		err = r.client.Merge(ctx, ref, patch)
-	}
+	err := r.client.CreateOrMerge(ctx, ref, object, func() (any, error) { return patch, nil })
 	r.exists = err == nil
 	return err
 }
@@ -155,17 +153,17 @@ func (r *taskResult) Publish(ctx context.Context, result step.Result) (err error
 	if r.ref().Name != "" {
 		err = r.upsert(ctx, body)
 	}
-	if r.ref().Name == "" || resource.Code(err) == http.StatusForbidden && readsAnnotations() {
+	if r.ref().Name == "" || kube.IsForbidden(err) && readsAnnotations() {
 		err = r.annotate(ctx, body.Outputs)
 	}
-	switch code := resource.Code(err); {
+	switch {
 	case err == nil:
 	case body.Outputs == nil:
 		r.log.Warnf("%s", err)
 		return nil
-	case code == http.StatusRequestEntityTooLarge || code == http.StatusInternalServerError && len(outputs.JSON(body, "")) > 1<<20:
+	case kube.IsTooLarge(err):
 		const etcdLimit = 3 << 19
-		return &outputs.TooLargeError{Sink: r.ref().String(), Size: len(outputs.JSON(body, "")), Limit: etcdLimit, Parameters: result.Outputs.Parameters}
+		return &outputs.TooLargeError{Sink: r.ref().String(), Size: len(present.JSON(body, "")), Limit: etcdLimit, Parameters: result.Outputs.Parameters}
 	}
 	return err
 }
@@ -180,8 +178,8 @@ func readsAnnotations() bool {
 func (r *taskResult) annotate(ctx context.Context, answer *argoOutputs) error {
 	annotations := map[string]string{completedKey: "true"}
 	if answer != nil {
-		annotations[keyPrefix+"outputs"] = outputs.JSON(answer, "")
+		annotations[keyPrefix+"outputs"] = present.JSON(answer, "")
 	}
-	pod := resource.Ref{Kind: resource.Pods, Namespace: r.pod.Namespace, Name: r.pod.Name}
+	pod := kube.Ref{Kind: kube.Pods, Namespace: r.pod.Namespace, Name: r.pod.Name}
 	return r.client.Merge(ctx, pod, map[string]map[string]map[string]string{"metadata": {"annotations": annotations}})
 }

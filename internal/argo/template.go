@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/internal/present"
 	"github.com/kubestep/kubestep/internal/redact"
 	"github.com/kubestep/kubestep/step"
 )
@@ -99,7 +99,7 @@ func (t *template) answer(result step.Result, log *redact.Log) *argoOutputs {
 				filled = declared
 			}
 		}
-		filled.Value = new(anyString(outputs.AsText(value, log)))
+		filled.Value = new(anyString(present.Text(value, log)))
 		answer.Parameters = append(answer.Parameters, filled)
 	}
 	return &answer

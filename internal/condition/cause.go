@@ -87,10 +87,14 @@ func (o *object) heldUpdate() string {
 func (o *object) heldBy() string {
 	finalizers := texts(o.get("metadata.finalizers"))
 	if o.is("v1", "Namespace") {
+		// Its own finalizer only stands for what is left inside, which its conditions name.
+		if inside := texts(o.inStatus(`conditions.#(status=="True")#.message`)); inside != nil {
+			return "; " + strings.Join(append(inside, finalizers...), "; ")
+		}
 		finalizers = append(finalizers, texts(o.get("spec.finalizers"))...)
 	}
 	if finalizers == nil {
 		return ""
 	}
-	return ", held by the finalizers " + strings.Join(finalizers, ", ")
+	return "; finalizers hold it: " + strings.Join(finalizers, ", ")
 }

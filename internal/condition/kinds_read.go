@@ -1,6 +1,7 @@
 package condition
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +14,18 @@ import (
 
 	"github.com/kubestep/kubestep/internal/document"
 )
+
+// ReadKinds reads a user's rules file. With no path it returns nil, which is the built-in table.
+func ReadKinds(ctx context.Context, path string) (*Kinds, error) {
+	if path == "" {
+		return nil, nil
+	}
+	data, err := document.ReadFile(ctx, path, nil)
+	if err != nil {
+		return nil, fmt.Errorf("--rules (KUBESTEP_RULES): %w", err)
+	}
+	return ParseKinds(path, data)
+}
 
 // ParseKinds lays the entries of a rules file over the built-in table. An entry replaces the whole of a built-in one.
 // Errors and warnings start with name and the line.

@@ -176,13 +176,7 @@ func withCause(text, cause string) string {
 
 type goneTerm struct{}
 
-func (goneTerm) holds(e *evaluation) bool {
-	seen := "that it still exists"
-	if e.isDeleting() {
-		seen += ", and is being deleted" + e.heldBy()
-	}
-	return e.record("gone()", "", seen, false)
-}
+func (goneTerm) holds(*evaluation) bool { return false }
 
 type jqTerm struct {
 	text    string

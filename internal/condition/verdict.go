@@ -67,6 +67,11 @@ func (r Rules) Judge(json string, hasStatus bool) (Verdict, error) {
 		verdict.State, verdict.Reason, verdict.Summary = Failed, step.ReasonFailureConditionMet, "the failure condition held: "+failure.list(true)
 	case success.failed != nil:
 		verdict.State, verdict.Reason, verdict.Summary = Failed, step.ReasonWorkloadFailed, "failed: "+*success.failed
+	case r.Success.IsGone():
+		verdict.Summary, verdict.Details = "waiting until it is gone"+o.heldBy(), failure.explain("failure")
+		if !o.isDeleting() {
+			verdict.Summary = "waiting until it is gone; nobody has deleted it yet"
+		}
 	case !met:
 		verdict.Summary = "waiting for " + success.list(false)
 		if o.is("batch/v1", "Job") && o.condition("Failed").isTrue() {

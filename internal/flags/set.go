@@ -137,6 +137,9 @@ func Override(s step.Step, entries ...string) {
 	*own = slices.Insert(*own, end, entries...)
 }
 
+// SetStepID gives the step an ID that wins over its field and its flags.
+func SetStepID(s step.Step, id string) { Override(s, "--step-id="+id) }
+
 // checkFields gives a step that was built in Go the checks that a step file gets when it is read.
 func checkFields[T step.Resource | step.Job](action step.Action, target *T) error {
 	fields := reflect.ValueOf(target).Elem()

@@ -8,11 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/gjson"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/internal/manifest"
 	"github.com/kubestep/kubestep/internal/shim"
 )
 
@@ -23,28 +22,8 @@ const (
 	scriptsFolder = "/" + scriptsName
 )
 
-// Aim is what one Job works on. It is empty for a step with neither service nor forEachPod.
-type Aim struct {
-	Pod, Host string
-	// Earlier marks a pod that matches no more, for which an earlier run of the step started a Job.
-	Earlier bool
-}
-
-// Selector chooses the pods of the step with this identity.
-func Selector(identity string) string { return resource.IdentityKey + "=" + identity }
-
-// TargetOf is the Pod of the Aim that a job step's pod has.
-func TargetOf(pod resource.Object) string {
-	return pod.Get(`spec.containers.0.env.#(name=="` + targetPod + `").value`).Str
-}
-
-// NonceOf is the nonce of a job step's pod, which for an adopted Job is another step's. It is empty for other pods.
-func NonceOf(pod resource.Object) string {
-	return pod.Get("metadata.labels." + gjson.Escape(resource.IdentityKey)).Str
-}
-
-// Build returns the Job for one aim.
-func (p *Plan) Build(identity, shimImage string, aim Aim) resource.Document {
+// Build returns the Job for one target.
+func (p *Plan) Build(identity, shimImage string, target Target) manifest.Document {
 	job := p.Base.Object().DeepCopy()
 	pod := podSpec(job)
 	var main map[string]any
@@ -56,7 +35,8 @@ func (p *Plan) Build(identity, shimImage string, aim Aim) resource.Document {
 		}
 		// As a native sidecar, it is stopped by the kubelet when the main command ends, whatever its image.
 		container["restartPolicy"] = "Always"
-		if sides = append(sides, container); len(argvOf(container)) > 0 {
+		sides = append(sides, container)
+		if len(argvOf(container)) > 0 {
 			wrap(container, shim.Spec{Side: true})
 		}
 	}
@@ -64,7 +44,7 @@ func (p *Plan) Build(identity, shimImage string, aim Aim) resource.Document {
 	inits, _ := pod["initContainers"].([]any)
 	pod["initContainers"] = slices.Concat([]any{installer(shimImage, main)}, inits, sides)
 
-	p.aim(job, main, aim)
+	p.addTarget(job, main, target)
 	gate := time.Duration(0)
 	if p.Gated {
 		gate = time.Duration(p.GateTimeout)
@@ -84,9 +64,9 @@ func (p *Plan) Build(identity, shimImage string, aim Aim) resource.Document {
 			wrap(container, shim.Spec{Gate: gate})
 		}
 	}
-	resource.SetEntry(job.Object, "kubectl.kubernetes.io/default-container", p.Main, "spec", "template", "metadata", "annotations")
-	resource.SetEntry(job.Object, resource.IdentityKey, identity, "spec", "template", "metadata", "labels")
-	return resource.Document{Value: job.Object, Place: p.Base.Place}
+	manifest.SetEntry(job.Object, "kubectl.kubernetes.io/default-container", p.Main, "spec", "template", "metadata", "annotations")
+	manifest.SetEntry(job.Object, manifest.IdentityKey, identity, "spec", "template", "metadata", "labels")
+	return manifest.Document{Value: job.Object, Place: p.Base.Place}
 }
 
 // installer passes the restricted Pod Security Standard if the rest of the pod does. It asks for the
@@ -102,7 +82,7 @@ func installer(image string, main map[string]any) map[string]any {
 		},
 	}).(map[string]any)
 	if security, _ := main["securityContext"].(map[string]any); security["runAsNonRoot"] == true {
-		resource.SetEntry(container, "runAsNonRoot", true, "securityContext")
+		manifest.SetEntry(container, "runAsNonRoot", true, "securityContext")
 	}
 	if resources, set := main["resources"]; set {
 		container["resources"] = toJSON(resources)
@@ -110,17 +90,17 @@ func installer(image string, main map[string]any) map[string]any {
 	return container
 }
 
-func (p *Plan) aim(job *unstructured.Unstructured, main map[string]any, aim Aim) {
+func (p *Plan) addTarget(job *unstructured.Unstructured, main map[string]any, target Target) {
 	own, _ := main["env"].([]any)
 	delete(main, "env")
-	if aim.Host != "" {
-		add(main, "env", corev1.EnvVar{Name: "KUBESTEP_TARGET_HOST", Value: aim.Host})
+	if target.Host != "" {
+		add(main, "env", corev1.EnvVar{Name: "KUBESTEP_TARGET_HOST", Value: target.Host})
 	}
-	if aim.Pod != "" {
-		add(main, "env", corev1.EnvVar{Name: targetPod, Value: aim.Pod})
+	if target.Pod != "" {
+		add(main, "env", corev1.EnvVar{Name: targetPod, Value: target.Pod})
 		// The hash keeps names apart, however much of a long one is cut.
-		name := namePart(cmp.Or(job.GetName(), job.GetGenerateName()), 22) + "-" + namePart(aim.Pod, 23)
-		name += fmt.Sprintf("-%.5x", sha256.Sum256([]byte(job.GetName()+"/"+aim.Pod)))
+		name := namePart(cmp.Or(job.GetName(), job.GetGenerateName()), 22) + "-" + namePart(target.Pod, 23)
+		name += fmt.Sprintf("-%.5x", sha256.Sum256([]byte(job.GetName()+"/"+target.Pod)))
 		if job.GetName() != "" {
 			job.SetName(name)
 		} else {
@@ -177,7 +157,7 @@ func (p *Plan) mountScripts(job *unstructured.Unstructured, main map[string]any)
 			origin = fmt.Sprintf("scripts[%d] (key %s of %s %s)", i, ref.Key, kind, ref.Name)
 		} else {
 			key := "kubestep.io/script-" + file
-			resource.SetEntry(job.Object, key, script.Inline, "spec", "template", "metadata", "annotations")
+			manifest.SetEntry(job.Object, key, script.Inline, "spec", "template", "metadata", "annotations")
 			source.DownwardAPI = &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{
 				{Path: file, FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + key + "']"}},
 			}}

@@ -14,23 +14,22 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/kubestep/kubestep/internal/outputs"
-	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/internal/manifest"
 )
 
 // compose makes Base. The Job stays a map, so that fields which are newer than kubestep pass through.
-func (p *Plan) compose(stepName string, manifest []resource.Document) error {
+func (p *Plan) compose(stepName string, docs []manifest.Document) error {
 	switch {
-	case len(manifest) > 1 || len(manifest) == 1 && manifest[0].Object().GetKind() != "Job":
-		return fmt.Errorf("%s: a job step's manifest must be one Job", manifest[len(manifest)-1].Place)
-	case len(manifest) == 1:
-		p.Base = manifest[0]
+	case len(docs) > 1 || len(docs) == 1 && docs[0].Object().GetKind() != "Job":
+		return fmt.Errorf("%s: a job step's manifest must be one Job", docs[len(docs)-1].Place)
+	case len(docs) == 1:
+		p.Base = docs[0]
 		if err := checkTypes(p.Base); err != nil {
 			return err
 		}
 	default:
-		p.Base = resource.Document{Place: "job", Value: map[string]any{"apiVersion": "batch/v1", "kind": "Job"}}
-		resource.SetEntry(p.Base.Object().Object, "containers", []any{map[string]any{"name": "main"}}, "spec", "template", "spec")
+		p.Base = manifest.Document{Place: "job", Value: map[string]any{"apiVersion": "batch/v1", "kind": "Job"}}
+		manifest.SetEntry(p.Base.Object().Object, "containers", []any{map[string]any{"name": "main"}}, "spec", "template", "spec")
 		podSpec(p.Base.Object())["automountServiceAccountToken"] = p.ServiceAccountName != ""
 	}
 	base := p.Base.Object()
@@ -65,14 +64,14 @@ func (p *Plan) compose(stepName string, manifest []resource.Document) error {
 }
 
 // checkTypes refuses what the server would, since a field that is rewritten here never reaches the server as it was.
-func checkTypes(job resource.Document) error {
+func checkTypes(job manifest.Document) error {
 	var typed struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     struct {
 			Template corev1.PodTemplateSpec `json:"template"`
 		} `json:"spec"`
 	}
-	err := json.Unmarshal([]byte(outputs.JSON(job.Value, "")), &typed)
+	err := json.Unmarshal(manifest.Encode(job.Value), &typed)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		wanted := map[reflect.Kind]string{
 			reflect.Slice: "a list", reflect.Map: "a mapping", reflect.Struct: "a mapping", reflect.String: "text; quote it", reflect.Bool: "true or false",
@@ -87,9 +86,9 @@ func checkTypes(job resource.Document) error {
 
 func (p *Plan) nameJob(base *unstructured.Unstructured, stepName string) {
 	if p.Name != "" {
-		resource.SetEntry(base.Object, "name", p.Name, "metadata")
+		manifest.SetEntry(base.Object, "name", p.Name, "metadata")
 	} else if base.GetName()+base.GetGenerateName() == "" {
-		resource.SetEntry(base.Object, "generateName", cmp.Or(namePart(stepName, 56), "kubestep")+"-", "metadata")
+		manifest.SetEntry(base.Object, "generateName", cmp.Or(namePart(stepName, 56), "kubestep")+"-", "metadata")
 	}
 }
 
@@ -107,7 +106,7 @@ func namePart(text string, limit int) string {
 func (p *Plan) overlayPod(base *unstructured.Unstructured, pod map[string]any) {
 	// A command is not run again unless the manifest asks for that.
 	if _, set, _ := unstructured.NestedFieldNoCopy(base.Object, "spec", "backoffLimit"); !set {
-		resource.SetEntry(base.Object, "backoffLimit", int64(0), "spec")
+		manifest.SetEntry(base.Object, "backoffLimit", int64(0), "spec")
 	}
 	if pod["restartPolicy"] == nil {
 		pod["restartPolicy"] = "Never"
@@ -116,8 +115,8 @@ func (p *Plan) overlayPod(base *unstructured.Unstructured, pod map[string]any) {
 		pod["serviceAccountName"] = p.ServiceAccountName
 	}
 	for key, value := range p.Labels {
-		resource.SetEntry(base.Object, key, value, "metadata", "labels")
-		resource.SetEntry(base.Object, key, value, "spec", "template", "metadata", "labels")
+		manifest.SetEntry(base.Object, key, value, "metadata", "labels")
+		manifest.SetEntry(base.Object, key, value, "spec", "template", "metadata", "labels")
 	}
 	add(pod, "tolerations", p.Tolerations...)
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/kubestep/kubestep/internal/outputs"
+	"github.com/kubestep/kubestep/internal/present"
 	"github.com/kubestep/kubestep/internal/shim"
 	"github.com/kubestep/kubestep/step"
 )
@@ -19,8 +19,8 @@ const (
 	Truncated = "truncated"
 )
 
-// Overflow names the streams of which only the end was kept.
-func Overflow(report shim.Report) string {
+// overflow names the streams of which only the end was kept.
+func overflow(report shim.Report) string {
 	var streams []string
 	if report.StdoutSize > int64(len(report.Stdout)) {
 		streams = append(streams, Stdout)
@@ -42,7 +42,7 @@ func (p *Plan) Outputs(report shim.Report) []step.OutputValue {
 		{Name: Stdout, Value: string(text(report.Stdout, report.StdoutSize))},
 		{Name: Stderr, Value: string(text(report.Stderr, report.StderrSize)), Secret: p.HasSecretScript()},
 		{Name: ExitCode, Value: strconv.Itoa(report.Code)},
-		{Name: Truncated, Value: Overflow(report)},
+		{Name: Truncated, Value: overflow(report)},
 	}
 }
 
@@ -61,7 +61,8 @@ func (p *Plan) OutputsByPod(reports map[string]shim.Report) []step.OutputValue {
 	byName := map[string]map[string]any{Stdout: {}, Stderr: {}, ExitCode: {}, Truncated: {}}
 	for pod, report := range reports {
 		for _, parameter := range p.Outputs(report) {
-			if byName[parameter.Name][pod] = parameter.Value; !utf8.ValidString(parameter.Value) {
+			byName[parameter.Name][pod] = parameter.Value
+			if !utf8.ValidString(parameter.Value) {
 				byName[parameter.Name][pod] = map[string][]byte{"base64": []byte(parameter.Value)}
 			}
 		}
@@ -69,7 +70,7 @@ func (p *Plan) OutputsByPod(reports map[string]shim.Report) []step.OutputValue {
 	}
 	var parameters []step.OutputValue
 	for _, name := range []string{Stdout, Stderr, ExitCode, Truncated} {
-		parameters = append(parameters, step.OutputValue{Name: name, Value: outputs.JSON(byName[name], ""), Secret: name == Stderr && p.HasSecretScript()})
+		parameters = append(parameters, step.OutputValue{Name: name, Value: present.JSON(byName[name], ""), Secret: name == Stderr && p.HasSecretScript()})
 	}
 	return parameters
 }

@@ -1,4 +1,4 @@
-// Package jobs turns a job step into Jobs, and a finished Job's log into outputs. It does no I/O with the cluster.
+// Package jobs runs job steps. A Plan builds the Jobs with no I/O, and Work runs them and reads what their commands gave.
 package jobs
 
 import (
@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/kubestep/kubestep/internal/resource"
+	"github.com/kubestep/kubestep/internal/manifest"
 	"github.com/kubestep/kubestep/job"
 	"github.com/kubestep/kubestep/step"
 )
@@ -35,6 +35,7 @@ const (
 // Plan is a checked job step.
 type Plan struct {
 	step.Job
+	Hooks job.Hooks
 	// Main is the main container, and Inits are the init containers that are parked for a hook.
 	Main  string
 	Inits []string
@@ -43,12 +44,12 @@ type Plan struct {
 	// Gated says that containers are parked, so the executor must release them.
 	Gated bool
 	// Base is the Job before the shim is added. It depends on the step alone.
-	Base resource.Document
+	Base manifest.Document
 }
 
 // New checks the step and lays its fields over the manifest, if there is one.
-func New(stepName string, spec step.Job, manifest []resource.Document, hooks job.Hooks) (*Plan, error) {
-	p := &Plan{Job: spec}
+func New(stepName string, spec step.Job, docs []manifest.Document, hooks job.Hooks) (*Plan, error) {
+	p := &Plan{Job: spec, Hooks: hooks}
 	p.Gated = hooks.Init != nil || hooks.Main != nil || spec.Finally != nil || len(spec.CopyIn)+len(spec.CopyOut)+len(spec.Prepare) > 0
 	p.Parallelism = cmp.Or(p.Parallelism, defaultParallelism)
 	p.OutputLimit = cmp.Or(p.OutputLimit, defaultOutputLimit)
@@ -61,7 +62,7 @@ func New(stepName string, spec step.Job, manifest []resource.Document, hooks job
 			return nil, err
 		}
 	}
-	if err := p.compose(stepName, manifest); err != nil {
+	if err := p.compose(stepName, docs); err != nil {
 		return nil, err
 	}
 	for _, container := range containers(podSpec(p.Base.Object()), "containers") {
@@ -96,6 +97,8 @@ func (p *Plan) checkFields() error {
 		return errors.New("copyOut does not go with forEachPod, because the Jobs would overwrite each other's files")
 	case p.Service != "" && len(validation.IsDNS1123Label(p.Service)) > 0:
 		return fmt.Errorf("service: %q is not the name of a Service", p.Service)
+	case p.TolerateFailures > 0 && p.ForEachPod == "":
+		return errors.New("tolerateFailures needs forEachPod; for one command, set successExitCodes")
 	case p.Parallelism < 0:
 		return errors.New("parallelism must not be negative")
 	case p.OutputLimit < 0 || p.OutputLimit > maxOutputLimit:

@@ -1,0 +1,60 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/kubestep/kubestep/internal/work"
+	"github.com/kubestep/kubestep/step"
+)
+
+const defaultShutdownTimeout = 25 * time.Second
+
+// deadlines share out the time that is left once a step has timed out or is cancelled.
+type deadlines struct {
+	// step is the work's own context. windDown lasts a little longer, for logs, explanations and the finalizer, and
+	// publishing longer again.
+	step, windDown, publishing context.Context
+
+	shutdown time.Duration
+	endedAt  atomic.Pointer[time.Time]
+	stops    []func()
+}
+
+func startDeadlines(ctx context.Context, timeout step.Duration, shutdown time.Duration) *deadlines {
+	d := &deadlines{step: ctx, shutdown: cmp.Or(shutdown, defaultShutdownTimeout)}
+	cancel := func() {}
+	if timeout > 0 {
+		d.step, cancel = context.WithTimeoutCause(ctx, time.Duration(timeout), work.Timeout(timeout))
+	}
+	stop := context.AfterFunc(d.step, func() { d.endedAt.Store(new(time.Now())) })
+	d.stops = []func(){func() { stop() }, cancel}
+	d.windDown, d.publishing = d.outlast(d.shutdown*3/10), d.outlast(d.shutdown*6/10)
+	return d
+}
+
+// outlast returns a context that ends some time after the step does, or from now if it has.
+func (d *deadlines) outlast(extra time.Duration) context.Context {
+	longer, cancel := context.WithCancel(context.WithoutCancel(d.step))
+	stop := context.AfterFunc(d.step, func() { time.AfterFunc(extra, cancel) })
+	d.stops = append([]func(){func() { stop() }, cancel}, d.stops...)
+	return longer
+}
+
+// forCleanup gives the rest of the shutdown time. What pause takes does not count, since a sidecar holds there.
+func (d *deadlines) forCleanup(pause func()) context.Context {
+	left := d.shutdown
+	if endedAt := d.endedAt.Load(); endedAt != nil {
+		left -= time.Since(*endedAt)
+	}
+	pause()
+	return d.outlast(left)
+}
+
+func (d *deadlines) stop() {
+	for _, stop := range d.stops {
+		stop()
+	}
+}

@@ -1,0 +1,123 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/pods"
+	"github.com/kubestep/kubestep/internal/present"
+	"github.com/kubestep/kubestep/internal/redact"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/internal/work"
+	"github.com/kubestep/kubestep/resource"
+	"github.com/kubestep/kubestep/step"
+)
+
+// explainWithin bounds each kind of request that only explains a failure.
+const explainWithin = 5 * time.Second
+
+// failure is work.Failure, with all the permissions for a step that lacks one.
+func (p *plan) failure(ctx context.Context, err error, otherwise step.Reason) wait.Verdict {
+	verdict := work.Failure(ctx, err, otherwise)
+	if kube.LacksPermission(err) && p.job == nil {
+		verdict.Details = append(verdict.Details, p.permissions())
+	}
+	return verdict
+}
+
+// extract takes the outputs. One that cannot be taken fails a step that had succeeded, and else is a warning.
+func (p *plan) extract(from work.Snapshot, verdict wait.Verdict, log *redact.Log) ([]step.OutputValue, wait.Verdict) {
+	if verdict.Reason == step.ReasonInvalid {
+		return nil, verdict
+	}
+	var objects []resource.Object
+	for _, object := range from.Objects {
+		if object.Exists() {
+			objects = append(objects, resource.Object(object))
+		}
+	}
+	set, ctx := p.outputs, context.Background() // a step that was stopped has outputs too, and each has its own limit
+	set.Log = log
+	var values []step.OutputValue
+	var err error
+	if from.AsList {
+		values, err = set.ExtractList(ctx, objects)
+	} else {
+		values, err = set.Extract(ctx, append(objects, resource.Object{})[0])
+	}
+	if len(objects) == 0 && !verdict.Succeeded() { // an empty value would look like a fact about an object
+		values = slices.DeleteFunc(values, func(v step.OutputValue) bool { return v.Value == "" })
+	}
+	switch {
+	case err == nil:
+	case verdict.Succeeded():
+		verdict = wait.Verdict{Reason: step.ReasonOutputFailed, Summary: err.Error(), Details: []string{"before that: " + verdict.Summary}}
+	default:
+		log.Warnf("%s", err)
+	}
+	return slices.Concat(from.Outputs, values), verdict
+}
+
+// explain adds to a failure what the objects and the cluster say of it, and what the step leaves behind.
+func (p *plan) explain(times *deadlines, at *site, ledger *work.Ledger, verdict wait.Verdict) wait.Verdict {
+	if verdict.Succeeded() {
+		return verdict
+	}
+	settling, stop := context.WithTimeout(times.windDown, explainWithin)
+	defer stop()
+	ledger.Settle(settling, at.client, at.identity.work)
+	verdict.Details = slices.Concat(verdict.Details, p.causes(times.windDown, at.client, verdict))
+	if left := p.leftBehind(times.step, ledger, verdict.Reason); left != "" {
+		verdict.Details = append(verdict.Details, left)
+	}
+	return verdict
+}
+
+// causes asks about the first few culprits. A cancelled step has no time for requests.
+func (p *plan) causes(ctx context.Context, client *kube.Client, verdict wait.Verdict) (causes []string) {
+	const most = 3
+	ctx, stop := context.WithTimeout(ctx, explainWithin)
+	defer stop()
+	for _, culprit := range verdict.Culprits[:min(len(verdict.Culprits), most)] {
+		lines := p.goal.Rules.OwnAccount(culprit.JSON())
+		if verdict.Reason != step.ReasonCancelled {
+			lines = append(lines, pods.Diagnose(ctx, client, culprit, p.podOptions())...)
+		}
+		if len(verdict.Culprits) > 1 && len(lines) > 0 {
+			causes = append(causes, culprit.String()+":")
+		}
+		causes = append(causes, lines...)
+	}
+	return causes
+}
+
+func newResult(ctx context.Context, verdict wait.Verdict, values []step.OutputValue, log *redact.Log) step.Result {
+	return step.Result{
+		Phase: verdict.Phase(), Reason: verdict.Reason, ExitCode: exitCode(ctx, verdict),
+		Message: log.Clean(present.Message(verdict.Summary, verdict.Details...)), Outputs: step.OutputValues{Parameters: values},
+	}
+}
+
+// exitCode leaves 2 to Go's panics.
+func exitCode(ctx context.Context, verdict wait.Verdict) int {
+	signalled, bySignal := errors.AsType[SignalError](context.Cause(ctx))
+	switch {
+	case verdict.Reason == step.ReasonCancelled && bySignal:
+		return 128 + int(signalled.Signal)
+	case verdict.Reason == step.ReasonCancelled:
+		return 128 + int(syscall.SIGINT)
+	case verdict.Reason == step.ReasonInvalid:
+		return 5
+	case verdict.Reason == step.ReasonTimeout:
+		return 4
+	case verdict.Phase() == step.PhaseError:
+		return 3
+	case verdict.Phase() == step.PhaseFailed:
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,181 @@
+package executor
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/internal/work"
+	"github.com/kubestep/kubestep/resource"
+	"github.com/kubestep/kubestep/step"
+)
+
+// establishWithin is how long a CRD of the manifest may take to be served.
+const establishWithin = 2 * time.Minute
+
+// verbs turns a step's action and kubectl's flags into calls of package resource.
+type verbs struct {
+	plan   *plan
+	api    *kube.Client
+	client *resource.Client
+	write  resource.WriteOptions
+}
+
+func newVerbs(p *plan, at *site, owner *Owner) verbs {
+	write := resource.WriteOptions{
+		FieldManager: p.kubectl.FieldManager, Owner: owner, Identity: at.identity.work, CreationAnnotations: at.creatorAnnotations(p.name),
+	}
+	switch p.kubectl.Validate {
+	case "warn":
+		write.FieldValidation = metav1.FieldValidationWarn
+	case "ignore", "false":
+		write.FieldValidation = metav1.FieldValidationIgnore
+	}
+	if p.kubectl.IsClientDryRun() {
+		write.DryRun = resource.DryRunClient
+	} else if p.kubectl.IsDryRun() {
+		write.DryRun = resource.DryRunServer
+	}
+	return verbs{plan: p, api: at.client, client: (*resource.Client)(at.client), write: write}
+}
+
+// perform acts on one target. With an error, the changes are what was changed, or may have been. The snapshot is what
+// a wait starts from.
+func (v verbs) perform(ctx context.Context, t work.Target) ([]resource.Change, kube.Snapshot, error) {
+	switch v.plan.spec.Action {
+	case step.Get:
+		return v.get(ctx, t)
+	case step.Delete:
+		changes, err := v.delete(ctx, t)
+		return changes, kube.Snapshot{}, err
+	}
+	change, err := v.writeTarget(ctx, t)
+	after := kube.Object(change.After)
+	// The Scale stands in for an object that could not be read. This says why.
+	if err == nil && v.plan.readsObject() && after.Get("kind").Str != t.Kind.Name && !t.Kind.CreateOnly {
+		after, err = v.api.Read(ctx, t.Ref)
+	}
+	if change.Outcome == "" {
+		return nil, kube.Snapshot{}, err
+	}
+	return []resource.Change{change}, kube.SnapshotOf(after), err
+}
+
+func (v verbs) writeTarget(ctx context.Context, t work.Target) (resource.Change, error) {
+	p, kubectl := v.plan, v.plan.kubectl
+	if t.NewKind && v.write.DryRun != "" {
+		return resource.Change{Outcome: step.OutcomeCreated, After: t.Manifest()}, nil
+	}
+	if t.NewKind {
+		err := v.api.AwaitKind(ctx, t.Kind.Name, establishWithin, func() error {
+			_, err := v.api.KindOf(ctx, t.Kind.APIVersion, t.Kind.Name)
+			return err
+		})
+		if err != nil {
+			return resource.Change{}, err
+		}
+	}
+	var recreate *resource.DeleteOptions
+	if kubectl.Force {
+		recreate = new(v.deleteOptions())
+	}
+	skipBefore := !p.goal.Rules.Success.UsesReady() // which must know what the write removed
+	switch p.spec.Action {
+	case step.Create:
+		return v.client.Create(ctx, t.Manifest(), v.createOptions(t.Index))
+	case step.Patch:
+		options := resource.PatchOptions{WriteOptions: v.write, Strategy: p.spec.MergeStrategy, Subresource: kubectl.Subresource, SkipBefore: skipBefore}
+		return v.client.Patch(ctx, t.Named(), manifest.Encode(p.patchFor(t).Value), options)
+	case step.Replace:
+		options := resource.ReplaceOptions{WriteOptions: v.write, Recreate: recreate, Subresource: kubectl.Subresource, SaveConfig: kubectl.SaveConfig}
+		return v.client.Replace(ctx, t.Manifest(), options)
+	}
+	options := resource.ApplyOptions{
+		WriteOptions: v.write, NoOverwrite: !kubectl.Overwrite, Recreate: recreate,
+		ServerSide: kubectl.ServerSide, ForceConflicts: kubectl.ForceConflicts, Subresource: kubectl.Subresource, SkipBefore: skipBefore,
+	}
+	if kubectl.ServerSide && p.options.Cleanup == step.CleanupNever {
+		options.Identity = "" // a mark would cost a read, and the permission for it
+	}
+	return v.client.Apply(ctx, t.Manifest(), options)
+}
+
+func (p *plan) patchFor(t work.Target) manifest.Document {
+	if p.selection.Patch != nil {
+		return *p.selection.Patch
+	}
+	return t.Doc
+}
+
+func (v verbs) createOptions(index int) resource.CreateOptions {
+	return resource.CreateOptions{
+		WriteOptions: v.write, IfExists: v.plan.options.IfExists, Index: index, SaveConfig: v.plan.kubectl.SaveConfig,
+		HasFailed: func(object resource.Object) bool {
+			return v.plan.goal.Rules.HasFailed(kube.Object(object).JSON(), kube.Object(object).Kind().HasStatus())
+		},
+	}
+}
+
+func (v verbs) deleteOptions() resource.DeleteOptions {
+	kubectl, options := v.plan.kubectl, resource.DeleteOptions{DryRun: v.write.DryRun}
+	switch kubectl.Cascade {
+	case "foreground":
+		options.Propagation = metav1.DeletePropagationForeground
+	case "orphan", "false":
+		options.Propagation = metav1.DeletePropagationOrphan
+	}
+	switch force := kubectl.Force && v.plan.spec.Action == step.Delete; {
+	case kubectl.Now, kubectl.GracePeriod == 0 && !force:
+		options.GracePeriodSeconds = new(int64(1))
+	case kubectl.GracePeriod >= 0 || force:
+		options.GracePeriodSeconds = new(int64(max(kubectl.GracePeriod, 0)))
+	}
+	return options
+}
+
+// get keeps the list's version, which a watch needs and package resource does not give.
+func (v verbs) get(ctx context.Context, t work.Target) (changes []resource.Change, found kube.Snapshot, err error) {
+	p := v.plan
+	t.Subresource = p.kubectl.Subresource
+	if !t.Uninstalled {
+		found, err = v.api.List(ctx, t.Query)
+	}
+	if t.Uninstalled || kube.IsAbsent(err) && !t.IsCollection() {
+		if !p.kubectl.IgnoreNotFound && !p.goal.WaitForCreation && !p.goal.Rules.Success.IsGone() && p.spec.Action == step.Get {
+			return nil, found, kube.WithHint(err, "check the name and the namespace; if it comes later, set waitForCreation (--wait-for-creation)")
+		}
+		return []resource.Change{{Outcome: step.OutcomeAbsent, After: t.Named()}}, kube.Snapshot{Query: t.Query}, nil
+	}
+	for _, object := range found.Objects {
+		changes = append(changes, resource.Change{Outcome: step.OutcomeFound, Before: resource.Object(object), After: resource.Object(object)})
+	}
+	return changes, found, err
+}
+
+// delete does not wait, so that all objects of a step can go at the same time.
+func (v verbs) delete(ctx context.Context, t work.Target) (changes []resource.Change, err error) {
+	doomed := []resource.Change{{After: t.Named()}}
+	if t.IsCollection() || t.Uninstalled || v.plan.readsObject() {
+		doomed, _, err = v.get(ctx, t)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range doomed {
+		if change.Outcome != step.OutcomeAbsent {
+			change, err = v.client.Delete(ctx, change.After, v.deleteOptions())
+		}
+		if change.Outcome == step.OutcomeAbsent && !v.plan.kubectl.IgnoreNotFound && !t.IsCollection() {
+			err = kube.Refusal(kube.Request{Verb: kube.Delete, Ref: t.Ref}, http.StatusNotFound, metav1.StatusReasonNotFound, "it does not exist")
+		}
+		if err != nil {
+			return changes, err
+		}
+		changes = append(changes, change)
+	}
+	return changes, nil
+}

@@ -1,0 +1,44 @@
+package executor
+
+import (
+	"context"
+	"time"
+
+	"github.com/kubestep/kubestep/internal/jobs"
+	"github.com/kubestep/kubestep/internal/pods"
+	"github.com/kubestep/kubestep/internal/shim"
+	"github.com/kubestep/kubestep/internal/work"
+	"github.com/kubestep/kubestep/step"
+)
+
+// newWork puts the plan to work at a site.
+func (p *plan) newWork(windDown context.Context, at *site, owner *Owner, ledger *work.Ledger) work.Work {
+	resolver := work.Resolver{Client: at.client, Kubectl: p.kubectl, Allowed: at.allowedNamespaces(), Owner: owner}
+	switch {
+	case p.spec.Action == step.Delete || p.goal.Rules.Success.IsGone():
+		resolver.Missing = work.AllowMissingKinds
+	case p.goal.WaitForCreation:
+		resolver.Missing = work.AwaitMissingKinds
+	}
+	waiter := work.Waiter{
+		Client: at.client, Ledger: ledger, Poll: time.Duration(p.options.Poll), Pods: p.podOptions(), Warnings: at.warnings, WindDown: windDown,
+	}
+	if report := at.config.OnProgress; report != nil {
+		waiter.OnProgress = func(done, total int, message string) {
+			report(Progress{Done: done, Total: total, Message: at.client.Log().Clean(message)})
+		}
+	}
+	verbs := newVerbs(p, at, owner)
+	if p.job != nil {
+		return &jobs.Work{Plan: p.job, Resolver: resolver, Waiter: waiter, Create: verbs.createOptions(0), ShimImage: at.shimImage, Restartable: at.restartable}
+	}
+	return &resourceWork{plan: p, resolver: resolver, waiter: waiter, verbs: verbs}
+}
+
+func (p *plan) podOptions() pods.Options {
+	options := pods.Options{Logs: p.options.Logs}
+	if p.job != nil {
+		options.Marker, options.Confidential = shim.Marker, p.job.HasSecretScript()
+	}
+	return options
+}

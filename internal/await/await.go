@@ -1,0 +1,232 @@
+// Package await runs a wait.Tracker on a cluster: it gives it the events, the fresh reads and the time that it asks for.
+package await
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/utils/clock"
+
+	"github.com/kubestep/kubestep/internal/condition"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/internal/watch"
+)
+
+const (
+	// concurrentReads bounds the fresh reads that are under way at once.
+	concurrentReads = 16
+	quietAfter      = time.Minute
+)
+
+// Options say how to wait.
+type Options struct {
+	// Poll, if above 0, samples at that interval and never watches.
+	Poll time.Duration
+	// OnChange, if set, is called at the start and then whenever a status has changed, one call at a time. It may read
+	// the tracker, and must not block.
+	OnChange func(tracker *wait.Tracker, changes []wait.Status)
+	// OnQuiet, if set, is called in the same way after each minute without a change.
+	OnQuiet func(tracker *wait.Tracker)
+}
+
+type runner struct {
+	client  *kube.Client
+	options Options
+	// end stops the wait, with the error that does so, if any.
+	end context.CancelCauseFunc
+
+	mu      sync.Mutex
+	tracker *wait.Tracker
+	backoff kube.Backoff
+	// due is when the tracker next needs a turn without news, and quiet when the wait has been silent for a minute.
+	due, quiet clock.Timer
+	trouble    *kube.Error
+}
+
+// Run returns when the tracker has its verdict. Otherwise the error is the cluster's refusal, or a *kube.Interrupted
+// when ctx has ended, and the tracker says what it still waited for.
+func Run(ctx context.Context, client *kube.Client, goal wait.Goal, subjects []wait.Subject, options Options) (*wait.Tracker, error) {
+	waiting, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	tracker := wait.New(goal, subjects, client.Clock().Now())
+	r := &runner{client: client, options: options, end: end, tracker: tracker, backoff: client.Backoff()}
+	r.mu.Lock()
+	r.due = client.Clock().AfterFunc(kube.Forever, func() { go r.advance(waiting, tracker.Tick) })
+	r.quiet = client.Clock().AfterFunc(kube.Forever, func() { go r.remind(waiting) })
+	r.report(true)
+	for tracker.Outdated() && waiting.Err() == nil {
+		r.confirm(waiting)
+		r.report(false)
+		if tracker.Outdated() {
+			r.backoff.Pause(waiting, r.trouble)
+		}
+	}
+	r.mu.Unlock()
+	r.follow(waiting, watch.Options{Poll: options.Poll, SampleFirst: goal.Rules.Success.IsGone()})
+
+	r.mu.Lock() // a timer may be running
+	defer r.mu.Unlock()
+	r.due.Stop()
+	r.quiet.Stop()
+	switch {
+	case tracker.Done():
+		return tracker, nil
+	case ctx.Err() == nil:
+		return tracker, context.Cause(waiting)
+	}
+	interrupted := kube.Interrupt(ctx, tracker.Verdict().Summary)
+	interrupted.Trouble = r.trouble
+	return tracker, interrupted
+}
+
+// follow returns when ctx has ended and no watch is left.
+func (r *runner) follow(ctx context.Context, options watch.Options) {
+	var follows []func()
+	r.advance(ctx, func(time.Time) {
+		for i := range r.tracker.Subjects() {
+			if from := r.tracker.Snapshot(i); r.tracker.Open(i) {
+				follows = append(follows, func() { r.followOne(ctx, i, from, options) })
+			}
+		}
+	})
+	var others sync.WaitGroup
+	for i, follow := range follows {
+		if i < len(follows)-1 {
+			others.Go(follow)
+		} else {
+			follow() // spares each of a process's many waits a goroutine
+		}
+	}
+	others.Wait()
+	<-ctx.Done()
+}
+
+func (r *runner) followOne(ctx context.Context, subject int, from kube.Snapshot, options watch.Options) {
+	err := watch.Follow(ctx, r.client, from, options, func(events []watch.Event) (stop bool) {
+		r.advance(ctx, func(now time.Time) {
+			r.learn(events)
+			r.tracker.Observe(subject, events, now)
+			stop = !r.tracker.Open(subject)
+		})
+		return stop
+	})
+	interrupted, ended := errors.AsType[*kube.Interrupted](err)
+	switch {
+	case ended && interrupted.Trouble != nil:
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.trouble = interrupted.Trouble
+	case err != nil && !ended:
+		r.end(err)
+	}
+}
+
+// advance gives the tracker one piece of news, and then what it asks for. Other news waits meanwhile.
+func (r *runner) advance(ctx context.Context, tell func(now time.Time)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if ctx.Err() != nil {
+		return
+	}
+	tell(r.client.Clock().Now())
+	r.confirm(ctx)
+	r.report(false)
+	if r.tracker.Done() {
+		r.end(nil)
+		return
+	}
+	if len(r.tracker.Unconfirmed()) > 0 {
+		r.due.Reset(r.backoff.Next(r.trouble))
+	} else if deadline := r.tracker.Deadline(); !deadline.IsZero() {
+		r.due.Reset(deadline.Sub(r.client.Clock().Now()))
+	}
+}
+
+func (r *runner) remind(ctx context.Context) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if ctx.Err() == nil && r.options.OnQuiet != nil {
+		r.options.OnQuiet(r.tracker)
+		r.quiet.Reset(quietAfter)
+	}
+}
+
+// confirm tries each fresh read that the tracker asks for once.
+func (r *runner) confirm(ctx context.Context) {
+	subjects := r.tracker.Unconfirmed()
+	if len(subjects) == 0 {
+		return
+	}
+	events, failures := make([][]watch.Event, len(subjects)), make([]*kube.Error, len(subjects))
+	var reads errgroup.Group
+	reads.SetLimit(concurrentReads)
+	for i, subject := range subjects {
+		from := r.tracker.Snapshot(subject)
+		reads.Go(func() error {
+			events[i], failures[i] = watch.Refresh(ctx, r.client, from)
+			return nil
+		})
+	}
+	_ = reads.Wait() // one read's failure does not void the others
+	if ctx.Err() != nil {
+		return
+	}
+	changes := map[int][]watch.Event{}
+	r.trouble = nil
+	for i, subject := range subjects {
+		switch failure := failures[i]; {
+		case failure == nil:
+			r.learn(events[i])
+			changes[subject] = events[i]
+		case failure.Retry() == kube.RetryNever:
+			r.end(failure)
+		default:
+			r.trouble = failure
+		}
+	}
+	if r.trouble != nil {
+		r.client.Log().Warnf("%s; still waiting", kube.OneLine(r.trouble))
+	}
+	r.tracker.Confirm(changes, r.client.Clock().Now())
+}
+
+func (r *runner) learn(events []watch.Event) {
+	for _, event := range events {
+		r.client.Learn(event.Object)
+	}
+}
+
+func (r *runner) report(evenIfNone bool) {
+	changes := r.tracker.TakeChanges()
+	if !evenIfNone && len(changes) == 0 {
+		return
+	}
+	r.quiet.Reset(quietAfter)
+	if r.options.OnChange != nil {
+		r.options.OnChange(r.tracker, changes)
+	}
+}
+
+// Gone waits until an object that was told to go has gone, and returns its last state. A later holder of its name does
+// not count.
+func Gone(ctx context.Context, client *kube.Client, object kube.Object) (kube.Object, error) {
+	goal := wait.Goal{Rules: condition.Rules{Success: condition.Gone()}}
+	tracker, err := Run(ctx, client, goal, []wait.Subject{{Snapshot: kube.SnapshotOf(object)}}, Options{
+		OnChange: func(_ *wait.Tracker, changes []wait.Status) {
+			for _, status := range changes {
+				if !status.Gone {
+					client.Log().Infof("%s", status)
+				}
+			}
+		},
+	})
+	last := tracker.Statuses()[0]
+	if interrupted, ok := errors.AsType[*kube.Interrupted](err); ok {
+		interrupted.While += ": " + last.Summary
+	}
+	return last.Object, err
+}

@@ -1,0 +1,117 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/pods"
+	"github.com/kubestep/kubestep/internal/redact"
+	"github.com/kubestep/kubestep/internal/shim"
+	"github.com/kubestep/kubestep/internal/tail"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/internal/work"
+	"github.com/kubestep/kubestep/step"
+)
+
+// collect refines the Job's verdict with the trailer. The Job's status stays the evidence: a trailer can explain
+// a failure, but never turn one into success.
+func (r *run) collect(ctx context.Context, verdict wait.Verdict) wait.Verdict {
+	complete := verdict.Succeeded()
+	report, started, err := r.readReport(ctx, complete)
+	verdict.Details = nil
+	switch why := r.job.Annotation(calledOffKey); {
+	case kube.IsInterrupted(err):
+		return work.Failure(ctx, err, step.ReasonRefused)
+	case err != nil && why != "":
+		return wait.Verdict{Reason: step.ReasonCommandNotRun, Summary: why}
+	case err != nil && complete:
+		verdict.Reason, verdict.Summary = step.ReasonOutputFailed, fmt.Sprintf("%s is complete, but the command's output is lost: %s", r.job, err)
+	case err != nil && !started:
+		verdict.Reason, verdict.Summary = step.ReasonCommandNotRun, "the command could not run: "+verdict.Summary
+	case err != nil:
+		verdict.Details = []string{"the command's output is lost: " + err.Error()}
+	case report.NotRun != "":
+		return wait.Verdict{Reason: step.ReasonCommandNotRun, Summary: fmt.Sprintf("%s: the command could not run: %s", r.job, report.NotRun)}
+	default:
+		r.report = &report
+		return r.describeCommand(report, verdict)
+	}
+	return verdict
+}
+
+func (r *run) describeCommand(report shim.Report, verdict wait.Verdict) wait.Verdict {
+	log := r.waiter.Client.Log()
+	exited := fmt.Sprintf("%s: the command exited with code %d", r.job, report.Code)
+	if report.Script != "" && report.Exit != 0 {
+		exited += " in " + report.Script
+	}
+	if r.outcome == step.OutcomeAdopted {
+		exited += "; the Job was adopted, so that is the result of an earlier step"
+	}
+	switch {
+	case report.Exit != 0:
+		verdict = wait.Verdict{Reason: step.ReasonCommandFailed, Summary: exited, Details: r.plan.quote(log, report.Stderr, report.Stdout)}
+		if report.Stopped {
+			verdict.Reason, verdict.Summary = step.ReasonWorkloadFailed, exited+", after it was told to stop"
+		}
+	case verdict.Succeeded():
+		verdict.Reason, verdict.Summary = step.ReasonCompleted, exited
+	default:
+		verdict.Summary = exited + ", but the Job failed"
+	}
+	if streams := overflow(report); streams != "" {
+		note := fmt.Sprintf("only the last %d bytes (outputLimit) are kept of %s: stdout had %d bytes, and stderr %d",
+			r.plan.OutputLimit, streams, report.StdoutSize, report.StderrSize)
+		log.Warnf("%s: %s", r.job, note)
+		verdict.Details = append(verdict.Details, note)
+	}
+	return verdict
+}
+
+// quote shows the end of the first stream that is not empty.
+func (p *Plan) quote(log *redact.Log, streams ...[]byte) []string {
+	if p.HasSecretScript() {
+		return []string{"its output is withheld here, because it may quote a script from a Secret"}
+	}
+	if i := slices.IndexFunc(streams, func(stream []byte) bool { return len(stream) > 0 }); i >= 0 {
+		return tail.Quote(log.Clean(string(streams[i])))
+	}
+	return nil
+}
+
+// readReport reads the trailer of the last pod that ended as the Job did, or else of a failed Job's last. started
+// is false only if it is certain that the main container never ran.
+func (r *run) readReport(ctx context.Context, complete bool) (report shim.Report, started bool, err error) {
+	all, err := pods.Of(ctx, r.waiter.Client, r.job)
+	if err == nil && len(all) == 0 {
+		err = errors.New("the Job's pod is gone")
+	}
+	if err != nil {
+		return report, true, err
+	}
+	var last kube.Object
+	var main pods.Container
+	for _, pod := range all {
+		container := pods.ContainerOf(pod, r.plan.Main)
+		usable := container.Terminated && container.Reason != "StartError" && (!complete || container.ExitCode == 0)
+		newer := pod.Get("metadata.creationTimestamp").Str >= last.Get("metadata.creationTimestamp").Str
+		if failed, lastFailed := container.ExitCode != 0, main.ExitCode != 0; usable && (failed && !lastFailed || failed == lastFailed && newer) {
+			last, main = pod, container
+		}
+		started = started || container.HasRun && container.Reason != "StartError"
+	}
+	if !last.Exists() {
+		return report, started, errors.New("the main container did not run to an end")
+	}
+	log, err := pods.LogTail(ctx, r.waiter.Client, last.Ref(), r.plan.Main, shim.TrailerLines, shim.TrailerBytes)
+	if err == nil {
+		report, err = shim.ReadTrailer(log, nonceOf(last))
+	}
+	if err == nil && report.Exit != main.ExitCode {
+		err = fmt.Errorf("the log's trailer is not the shim's: the container exited with code %d", main.ExitCode)
+	}
+	return report, true, err
+}

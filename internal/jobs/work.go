@@ -1,0 +1,114 @@
+package jobs
+
+import (
+	"context"
+
+	"github.com/kubestep/kubestep/internal/condition"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/internal/work"
+	"github.com/kubestep/kubestep/resource"
+	"github.com/kubestep/kubestep/step"
+)
+
+// Work is a job step at work. It is a work.Work.
+type Work struct {
+	Plan     *Plan
+	Resolver work.Resolver
+	Waiter   work.Waiter
+	// Create has the step's identity.
+	Create resource.CreateOptions
+	// ShimImage may cost a request.
+	ShimImage func(context.Context) (string, error)
+	// Restartable says that a later run of the step would have the same identity.
+	Restartable bool
+
+	runs []*run
+	// earlierFailures counts the Jobs that had failed before a restart.
+	earlierFailures int
+}
+
+// Check builds and checks every Job before the first is created.
+func (w *Work) Check(ctx context.Context) error {
+	client := w.Waiter.Client
+	namespace := w.Plan.namespace(client.Namespace())
+	if err := w.Resolver.Confine(kube.Ref{Kind: kube.Pods, Namespace: namespace}); err != nil {
+		return err
+	}
+	image, err := w.ShimImage(ctx)
+	if err != nil {
+		return err
+	}
+	targets, err := w.Plan.findTargets(ctx, client, namespace, w.Create.Identity)
+	if err != nil {
+		return err
+	}
+	for _, target := range targets {
+		job := w.Plan.Build(w.Create.Identity, image, target)
+		resolved, err := w.Resolver.Resolve(ctx, manifest.Selection{Docs: []manifest.Document{job}})
+		if err != nil {
+			return err
+		}
+		r := &run{plan: w.Plan, waiter: w.Waiter, create: w.Create, restartable: w.Restartable, target: target, manifest: resolved[0]}
+		if target.Earlier {
+			r.create.IfExists = step.IfExistsFail // with its target gone, it can be awaited but not tried again
+		}
+		if target.Pod != "" {
+			r.waiter.OnProgress = nil // the fan-out reports Jobs, not one Job's states
+		}
+		w.runs = append(w.runs, r)
+	}
+	w.earlierFailures, err = w.countEarlierFailures(ctx)
+	return err
+}
+
+func (w *Work) countEarlierFailures(ctx context.Context) (count int, err error) {
+	if len(w.runs) == 1 || !w.Restartable {
+		return 0, nil
+	}
+	for _, r := range w.runs {
+		if r.create.IfExists == step.IfExistsRecreateIfFailed {
+			continue
+		}
+		job, err := r.findEarlier(ctx)
+		if err != nil && !kube.IsForbidden(err) {
+			return 0, err
+		}
+		r.failedEarlier = job.Exists() && condition.Rules{}.HasFailed(job.JSON(), true)
+		if r.failedEarlier {
+			count++
+		}
+	}
+	return count, nil
+}
+
+// Act creates the first Job, or re-attaches to it. The others of a fan-out start in Wait, as their turns come.
+func (w *Work) Act(ctx context.Context) error {
+	return w.runs[0].start(ctx, w.earlierFailures <= w.Plan.TolerateFailures)
+}
+
+// Wait awaits every Job, and reads what its command gave.
+func (w *Work) Wait(ctx context.Context) (wait.Verdict, error) {
+	if w.Plan.ForEachPod != "" {
+		return w.fanOut(ctx), nil
+	}
+	return w.runs[0].finish(ctx)
+}
+
+// Snapshot has the Jobs, and the outputs of their commands.
+func (w *Work) Snapshot() work.Snapshot {
+	snapshot := work.Snapshot{AsList: w.Plan.ForEachPod != "" && len(w.runs) > 0}
+	for _, r := range w.runs {
+		if r.job.Exists() {
+			snapshot.Objects = append(snapshot.Objects, r.job)
+		}
+	}
+	switch {
+	case snapshot.AsList:
+		snapshot.Outputs = w.Plan.OutputsByPod(w.reports())
+	case len(w.runs) == 1 && w.runs[0].report != nil:
+		snapshot.Outputs = w.Plan.Outputs(*w.runs[0].report)
+	}
+	return snapshot
+}

@@ -1,0 +1,104 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/internal/redact"
+)
+
+// Client is one step's use of a Cluster. It is safe for concurrent use.
+//
+// Its fields are unexported because resource.Client is this type under another name.
+type Client struct {
+	cluster        *Cluster
+	log            *redact.Log
+	namespace      string
+	requestTimeout time.Duration
+}
+
+// ClientOptions are where a step differs from its Cluster. Each may be left out.
+type ClientOptions struct {
+	Log            *redact.Log
+	Namespace      string
+	RequestTimeout time.Duration
+}
+
+// Client returns a client that shares the connection and the caches.
+func (c *Cluster) Client(options ClientOptions) *Client {
+	if options.Log == nil {
+		options.Log = redact.NewLog(nil)
+	}
+	return &Client{
+		cluster: c, log: options.Log,
+		namespace: cmp.Or(options.Namespace, c.namespace), requestTimeout: cmp.Or(options.RequestTimeout, c.requestTimeout),
+	}
+}
+
+// Log is where the step's messages go.
+func (c *Client) Log() *redact.Log { return c.log }
+
+// Namespace is for objects that name none.
+func (c *Client) Namespace() string { return c.namespace }
+
+// RequestTimeout limits one try of one request.
+func (c *Client) RequestTimeout() time.Duration { return c.requestTimeout }
+
+// Clock is the cluster's.
+func (c *Client) Clock() clock.WithDelayedExecution { return c.cluster.Clock }
+
+// Learn keeps a Secret's values out of the step's messages from now on. The client learns from its own replies; whoever
+// consumes a watch does so for its events.
+func (c *Client) Learn(object Object) {
+	if object.Kind().IsSecret() {
+		c.log.LearnSecret(object.JSON())
+	}
+}
+
+// Send makes a request whose reply is an object.
+func (c *Client) Send(ctx context.Context, r Request) (Object, error) {
+	answer, err := c.Do(ctx, r)
+	if err != nil {
+		return Object{}, err
+	}
+	return c.ObjectOf(r, answer), nil
+}
+
+// ObjectOf reads the reply to a request for one object.
+func (c *Client) ObjectOf(r Request, answer Reply) Object {
+	object := NewObject(r.Ref.Kind, answer.Body)
+	c.Learn(object)
+	return object
+}
+
+// Merge sends a merge patch, which is a value that encodes as JSON, to one of kubestep's own objects.
+func (c *Client) Merge(ctx context.Context, ref Ref, patch any) error {
+	_, err := c.Do(ctx, Request{Verb: Patch, Ref: ref, PatchType: types.MergePatchType, Body: manifest.Encode(patch)})
+	return err
+}
+
+// CreateOrMerge creates one of kubestep's own objects from a value that encodes as JSON. If it exists, it sends the
+// merge patch that patch returns, and starts again if someone else came in between.
+func (c *Client) CreateOrMerge(ctx context.Context, ref Ref, object any, patch func() (any, error)) (err error) {
+	for range MaxRaces {
+		_, err = c.Do(ctx, Request{Verb: Create, Ref: ref, Body: manifest.Encode(object)})
+		if !HasReason(err, metav1.StatusReasonAlreadyExists) {
+			return err
+		}
+		var changes any
+		changes, err = patch()
+		if err == nil {
+			err = c.Merge(ctx, ref, changes)
+		}
+		if !IsAbsent(err) && !HasReason(err, metav1.StatusReasonConflict) {
+			return err
+		}
+	}
+	return err
+}

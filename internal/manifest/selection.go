@@ -1,0 +1,126 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/step"
+)
+
+// Selection is what a step acts on, checked as far as that is possible without a cluster.
+type Selection struct {
+	// Docs are the objects of the manifest. Without them, Names name the objects.
+	Docs  []Document
+	Names []Name
+	// Patch is the patch, unless each document is its own.
+	Patch *Document
+}
+
+// Select parses a resource step's manifests and words, and refuses what kubectl would refuse.
+func (p *Parser) Select(spec step.Resource, kubectl flags.Kubectl, files Files) (s Selection, err error) {
+	if spec.ManifestFrom != nil && spec.Manifest.Text != "" {
+		return s, errors.New("manifest and manifestFrom are both set; keep one")
+	}
+	s.Docs, err = p.ParseAll(spec.Manifest, files.Manifests)
+	if err != nil {
+		return s, err
+	}
+	s.Names, err = ParseNames(kubectl.Args)
+	if err != nil {
+		return s, err
+	}
+	if spec.Action == step.Patch {
+		s, err = p.separatePatch(s, spec.MergeStrategy, kubectl, files.Patches)
+		if err != nil {
+			return s, err
+		}
+	}
+	if err := kubectl.Check(spec.Action); err != nil {
+		return s, err
+	}
+	if len(s.Names) > 0 {
+		return s, s.checkNames(spec.Action, kubectl)
+	}
+	s.Docs, err = p.Prepare(s.Docs, spec.Action, kubectl)
+	return s, err
+}
+
+// Prepare checks the documents for the action, takes the server's own fields out of exports, and returns those that
+// the selector chooses.
+func (p *Parser) Prepare(docs []Document, action step.Action, kubectl flags.Kubectl) ([]Document, error) {
+	selector, err := labels.Parse(kubectl.Selector)
+	mayBeNone := action == step.Get || action == step.Delete
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("--selector: %w", err)
+	case len(docs) == 0 && mayBeNone:
+		return nil, fmt.Errorf("%s needs a manifest, or a kind with names or a selector", action)
+	case len(docs) == 0:
+		return nil, fmt.Errorf("%s needs a manifest that holds at least one object", action)
+	case kubectl.FieldSelector != "" || kubectl.AllNamespaces:
+		return nil, errors.New("--field-selector and --all-namespaces need a kind, not a manifest")
+	}
+	mayCreate := action == step.Create || action == step.Apply && kubectl.Subresource == "" || action == step.Replace && kubectl.Force
+	exported := false
+	for _, doc := range docs {
+		if err := doc.Check(); err != nil {
+			return nil, err
+		}
+		if doc.Object().GetName() == "" && action != step.Create {
+			return nil, fmt.Errorf("%s: %s needs metadata.name; only create takes generateName", doc.Place, action)
+		}
+		if mayCreate {
+			exported = UndoExport(doc.Object()) || exported
+		}
+	}
+	if exported {
+		p.warnf("the manifest is an export from a cluster, so its uid, resourceVersion and status are ignored")
+	}
+	docs = slices.DeleteFunc(docs, func(d Document) bool { return !selector.Matches(labels.Set(d.Object().GetLabels())) })
+	if len(docs) == 0 && !mayBeNone {
+		return nil, fmt.Errorf("no document of the manifest matches the selector %s", kubectl.Selector)
+	}
+	return docs, nil
+}
+
+func (s Selection) checkNames(action step.Action, kubectl flags.Kubectl) error {
+	named, word := !s.ChoosesMany(), kubectl.Args[0]
+	chosen := strings.TrimSpace(kubectl.Selector+kubectl.FieldSelector) != "" || kubectl.All
+	switch {
+	case action != step.Get && action != step.Delete && action != step.Patch:
+		return fmt.Errorf("%s takes its objects from a manifest, not from words such as %q; name a file with -f, or run a step file with `kubestep run`", action, word)
+	case len(s.Docs) > 0:
+		return fmt.Errorf("the objects are named twice, by a manifest and by %q; keep one", kubectl.Args)
+	case named && (chosen || kubectl.AllNamespaces):
+		return errors.New("a name does not go with a selector, --all or --all-namespaces")
+	case !named && action == step.Patch:
+		return fmt.Errorf("patch needs a name after %q", word)
+	case !named && kubectl.Subresource != "":
+		return errors.New("--subresource needs a name")
+	case !named && action == step.Delete && !chosen:
+		return fmt.Errorf("delete needs a name, a selector or --all after %q", word)
+	}
+	return nil
+}
+
+// ChoosesMany reports that a selector or a bare kind chooses the objects, so that outputs see a List.
+func (s Selection) ChoosesMany() bool { return len(s.Names) > 0 && s.Names[0].Name == "" }
+
+// MayName reports that some document has that name. Which kind a word means, only a cluster knows.
+func (s Selection) MayName(name string) bool {
+	return len(s.Names) > 0 || slices.ContainsFunc(s.Docs, func(d Document) bool { return d.IsNamed(name) })
+}
+
+// Kinds lists the kind of each document.
+func (s Selection) Kinds() []string {
+	var kinds []string
+	for _, doc := range s.Docs {
+		kinds = append(kinds, doc.Object().GetKind())
+	}
+	return kinds
+}

@@ -1,0 +1,81 @@
+package pods
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/redact"
+)
+
+// Container is the state of one container of a pod.
+type Container struct {
+	Name                string
+	Restarts            int64
+	Running, Terminated bool
+	// ExitCode is that of the present run if it has ended, else that of the run before.
+	ExitCode        int
+	Reason, Message string
+	// HasRun says that there is a log to read.
+	HasRun bool
+}
+
+// Containers lists a pod's containers, init containers first.
+func Containers(pod kube.Object) []Container {
+	var all []Container
+	for _, status := range pod.Get("status.[initContainerStatuses,containerStatuses].@flatten").Array() {
+		state, last := status.Get("state"), status.Get("lastState.terminated")
+		c := Container{
+			Name: status.Get("name").Str, Restarts: status.Get("restartCount").Int(),
+			Running: state.Get("running").Exists(), Terminated: state.Get("terminated").Exists(),
+			Reason: state.Get("*.reason").Str, Message: strings.TrimSpace(state.Get("*.message").Str),
+		}
+		c.HasRun = c.Running || c.Terminated || last.Exists()
+		if c.Terminated {
+			last = state.Get("terminated")
+		}
+		c.ExitCode = int(last.Get("exitCode").Int())
+		all = append(all, c)
+	}
+	return all
+}
+
+// ContainerOf finds a container by name. It is the zero value if the pod has no status for it.
+func ContainerOf(pod kube.Object, name string) Container {
+	for _, container := range Containers(pod) {
+		if container.Name == name {
+			return container
+		}
+	}
+	return Container{}
+}
+
+// Stuck reports that the container waits for something other than its turn.
+func (c Container) Stuck() bool {
+	return !c.Running && !c.Terminated && c.Reason != "" && c.Reason != "ContainerCreating" && c.Reason != "PodInitializing"
+}
+
+func (c Container) String() string {
+	text := fmt.Sprintf("container %s: %s", c.Name, c.Reason)
+	if c.Terminated || c.ExitCode != 0 {
+		text = fmt.Sprintf("container %s exited with code %d (%s)", c.Name, c.ExitCode, c.Reason)
+	}
+	if c.Message != "" {
+		text += ": " + redact.Shorten(c.Message, 500)
+	}
+	return text
+}
+
+// obstacles says what keeps a pod from running.
+func obstacles(pod kube.Object) []string {
+	var found []string
+	if scheduled := pod.Get(`status.conditions.#(type=="PodScheduled")`); scheduled.Get("status").Str == "False" {
+		found = append(found, scheduled.Get("reason").Str+": "+scheduled.Get("message").Str)
+	}
+	for _, container := range Containers(pod) {
+		if container.Stuck() {
+			found = append(found, container.String())
+		}
+	}
+	return found
+}

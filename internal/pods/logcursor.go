@@ -1,0 +1,59 @@
+package pods
+
+import (
+	"slices"
+	"time"
+)
+
+// logCursor lets a log be read again from a little earlier, and passes each line once. Times alone cannot do
+// that: the server takes whole seconds, and the two streams of a container are stamped out of order.
+type logCursor struct {
+	newest  time.Time
+	last    string // the last line that was passed, with its time
+	repeats int    // how often in a row
+	// skip counts the occurrences of last that a new read has yet to meet.
+	skip     int
+	rereads  bool
+	lastTime time.Time
+	// gaps are the times between the end of one read and the first new line of the next. If the container restarted
+	// before its status said so, the end of the earlier run lies in one.
+	gaps  [][2]time.Time
+	fresh bool // no line of this read has been passed
+}
+
+func (c *logCursor) rewind() { c.skip, c.rereads, c.fresh = c.repeats, true, true }
+
+func (c *logCursor) isNew(at time.Time, line string) bool {
+	if c.rereads && !at.After(c.newest) {
+		if line == c.last {
+			c.skip--
+			c.rereads = c.skip > 0
+		}
+		return false
+	}
+	if c.rereads = false; line != c.last {
+		c.last, c.repeats = line, 0
+	}
+	if c.fresh {
+		const kept = 4
+		c.gaps, c.fresh = append(c.gaps[max(0, len(c.gaps)-kept):], [2]time.Time{c.newest, at}), false
+	}
+	c.repeats++
+	if c.lastTime = at; at.After(c.newest) {
+		c.newest = at
+	}
+	return true
+}
+
+// since is a time before the last line that was passed and before any line after it.
+func (c *logCursor) since() time.Time {
+	if c.lastTime.IsZero() {
+		return c.newest
+	}
+	return c.lastTime.Add(-time.Second)
+}
+
+// missed reports a line of an earlier run that no read can have passed.
+func (c *logCursor) missed(at time.Time) bool {
+	return slices.ContainsFunc(c.gaps, func(gap [2]time.Time) bool { return at.After(gap[0]) && at.Before(gap[1]) })
+}

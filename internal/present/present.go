@@ -1,0 +1,80 @@
+// Package present shapes values and messages for the places that show them.
+package present
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/kubestep/kubestep/step"
+)
+
+// Warner takes warnings. Where one is passed, it may be nil.
+type Warner interface {
+	Warnf(format string, args ...any)
+}
+
+// Warnf warns, unless there is nobody to warn.
+func Warnf(log Warner, format string, args ...any) {
+	if log != nil {
+		log.Warnf(format, args...)
+	}
+}
+
+// Public returns the outputs that a place which others can read may show. It warns of each that it leaves out.
+func Public(values []step.OutputValue, withSecrets bool, place string, log Warner) []step.OutputValue {
+	public := []step.OutputValue{}
+	for _, value := range values {
+		if value.Secret && !withSecrets {
+			Warnf(log, "the output %q depends on a Secret, so it is left out of %s; --publish-secrets would include it", value.Name, place)
+			continue
+		}
+		public = append(public, value)
+	}
+	return public
+}
+
+// Text returns the value for a place that holds only text and cannot name an encoding.
+func Text(value step.OutputValue, log Warner) string {
+	if utf8.ValidString(value.Value) {
+		return value.Value
+	}
+	Warnf(log, "the output %q is not UTF-8, so it is passed on in base64", value.Name)
+	return base64.StdEncoding.EncodeToString([]byte(value.Value))
+}
+
+// JSON encodes one of kubestep's own types, and leaves <, > and & readable.
+func JSON(value any, indent string) string {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	_ = encoder.Encode(value) // those types always encode
+	return strings.TrimSuffix(out.String(), "\n")
+}
+
+// Shorten keeps the start of a message, which holds the cause, and says that the rest is in the log.
+func Shorten(message string, limit int) string {
+	const mark = "\n... (cut; the step's log has the rest)"
+	if len(message) <= limit {
+		return message
+	}
+	return strings.ToValidUTF8(message[:limit-len(mark)], "") + mark
+}
+
+// Message joins a summary and its details, and indents all but the first line.
+func Message(summary string, details ...string) string {
+	return strings.ReplaceAll(strings.Join(append([]string{summary}, details...), "\n"), "\n", "\n  ")
+}
+
+// SomeOf lists the first few names.
+func SomeOf(names []string) string {
+	const most = 5
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}

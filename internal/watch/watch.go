@@ -1,0 +1,207 @@
+// Package watch is the one loop that follows objects. It watches where it may, and samples where it must.
+package watch
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/kubestep/kubestep/internal/kube"
+)
+
+// Event is a new version of an object. If Gone is set, it is the last version that is known.
+type Event struct {
+	kube.Object
+	Gone bool
+}
+
+// Options say how to follow.
+type Options struct {
+	// Poll, if above 0, samples at that interval and never watches.
+	Poll time.Duration
+	// SampleFirst is for objects that may be gone already. A watch from their version would never say so.
+	SampleFirst bool
+}
+
+// Handler gets the events of one moment. A sample that finds no change gives none. Secrets are the handler's to learn.
+type Handler func(events []Event) (stop bool)
+
+type follower struct {
+	client  *kube.Client
+	query   kube.Query
+	handle  Handler
+	known   map[string]kube.Object // by Key
+	version string
+	// needsVersion says that the object's own version will not do for a watch, since the server has forgotten it.
+	needsVersion bool
+	cannotList   bool
+	// streamOnly is for Kubernetes events, which are only ever added and whose watches carry no bookmarks.
+	streamOnly bool
+	stopped    bool
+}
+
+func newFollower(client *kube.Client, from kube.Snapshot, handle Handler) *follower {
+	f := &follower{client: client, query: from.Query, handle: handle, known: map[string]kube.Object{}, version: from.Version}
+	for _, object := range from.Objects {
+		f.known[object.Key()] = object
+	}
+	return f
+}
+
+// Follow reports each change after the snapshot until handle returns true.
+//
+// It rides out outages until ctx ends, and then returns a *kube.Interrupted. A stream that ends or fails is never a
+// change: an object is reported gone only when the API server says so.
+func Follow(ctx context.Context, client *kube.Client, from kube.Snapshot, options Options, handle Handler) error {
+	options.SampleFirst = options.SampleFirst || from.Version == "" && from.Query.Name == "" || slices.ContainsFunc(from.Objects, kube.Object.Deleting)
+	return newFollower(client, from, handle).run(ctx, options)
+}
+
+// Stream is Follow for Kubernetes events. It never samples, and remembers nothing.
+func Stream(ctx context.Context, client *kube.Client, query kube.Query, handle Handler) error {
+	f := newFollower(client, kube.Snapshot{Query: query}, handle)
+	f.streamOnly = true
+	return f.run(ctx, Options{})
+}
+
+func (f *follower) run(ctx context.Context, options Options) error {
+	var (
+		trouble     *kube.Error
+		backoff     = f.client.Backoff()
+		canWatch    = options.Poll == 0 && f.query.Subresource == ""
+		mustSample  = options.SampleFirst
+		watchWorked = true
+	)
+	for !f.stopped && ctx.Err() == nil {
+		switch {
+		case mustSample:
+			failure := f.sample(ctx)
+			if f.stopped || ctx.Err() != nil {
+				continue
+			}
+			if failure != nil && failure.Retry() == kube.RetryNever {
+				return failure
+			}
+			f.logTrouble(trouble, failure)
+			options.SampleFirst = options.SampleFirst && failure != nil
+			trouble, mustSample = failure, options.SampleFirst
+			// The pause keeps a watch that always fails from becoming a busy loop.
+			if failure != nil || canWatch && !watchWorked {
+				backoff.Pause(ctx, failure)
+			}
+		case options.Poll > 0:
+			kube.Sleep(ctx, f.client.Clock(), options.Poll)
+			mustSample = true
+		case !canWatch:
+			backoff.Pause(ctx, nil)
+			mustSample = true
+		default:
+			resumed := f.version != "" && f.version != anyVersion
+			worked, failure := f.watch(ctx)
+			if worked {
+				backoff, trouble = f.client.Backoff(), nil
+			}
+			switch {
+			case f.stopped || ctx.Err() != nil:
+				continue
+			case failure.CannotWatch() && f.streamOnly:
+				return failure
+			case failure.CannotWatch():
+				canWatch, mustSample = f.client.JustRestarted(), true
+				f.client.Log().Debugf("%s; polling instead", kube.OneLine(failure))
+			case failure.IsExpired() && resumed && f.query.Name != "":
+				f.version = "" // a watch with no version needs no further permission
+				continue
+			case failure.IsExpired() && resumed:
+				f.version, mustSample = "", !f.streamOnly
+			default:
+				// Resuming comes first, since only that can still show the final state of a deleted object.
+				mustSample = !worked && (!watchWorked || !resumed) && !f.streamOnly
+				f.needsVersion = f.needsVersion || !worked && !resumed
+				f.client.Log().Debugf("%s", kube.OneLine(failure))
+			}
+			watchWorked = worked
+			if !mustSample {
+				backoff.Pause(ctx, failure)
+			}
+		}
+	}
+	if f.stopped {
+		return nil
+	}
+	interrupted := kube.Interrupt(ctx, "waiting for "+f.query.String())
+	interrupted.Trouble = trouble
+	return interrupted
+}
+
+func (f *follower) logTrouble(before, now *kube.Error) {
+	if now != nil {
+		f.client.Log().Warnf("%s; still waiting", kube.OneLine(now))
+	} else if before != nil {
+		f.client.Log().Infof("%s: the cluster answers again", f.query)
+	}
+}
+
+// sample reads the present state once.
+func (f *follower) sample(ctx context.Context) *kube.Error {
+	now, failure := f.read(ctx)
+	if failure != nil && !kube.IsAbsent(failure) {
+		return failure
+	}
+	present := make(map[string]bool, len(now.Objects))
+	for _, object := range now.Objects {
+		present[object.Key()] = true
+	}
+	var events []Event
+	for key, object := range f.known {
+		if !present[key] {
+			events = append(events, Event{Object: object, Gone: true})
+		}
+	}
+	for _, object := range now.Objects {
+		events = append(events, Event{Object: object})
+	}
+	f.version, f.needsVersion = now.Version, false
+	f.stopped = f.handle(f.remember(events))
+	return nil
+}
+
+// read also finds a version to watch from. A get of an object that has not changed for long gives an expired one,
+// and with old etcd, a watch with none fails. Only a list gives a fresh one.
+func (f *follower) read(ctx context.Context) (kube.Snapshot, *kube.Error) {
+	if !f.needsVersion || f.query.Name == "" {
+		return f.client.TryList(ctx, f.query)
+	}
+	if !f.cannotList {
+		now, failure := f.client.TryList(ctx, kube.Query{Ref: f.query.Collection(), FieldSelector: byName(f.query.Name)})
+		f.cannotList = failure != nil && failure.CannotWatch()
+		if !f.cannotList {
+			return now, failure
+		}
+	}
+	now, failure := f.client.TryList(ctx, f.query)
+	if failure == nil {
+		now.Version = anyVersion
+	}
+	return now, failure
+}
+
+func byName(name string) string { return fields.OneTermEqualSelector("metadata.name", name).String() }
+
+// remember returns the events that are news.
+func (f *follower) remember(events []Event) []Event {
+	events = slices.DeleteFunc(events, func(event Event) bool {
+		last, seen := f.known[event.Key()]
+		return seen && !event.Gone && last.Version() == event.Version() && event.Version() != ""
+	})
+	for _, event := range events {
+		if event.Gone || f.streamOnly {
+			delete(f.known, event.Key())
+		} else {
+			f.known[event.Key()] = event.Object
+		}
+	}
+	return events
+}

@@ -1,0 +1,74 @@
+package work
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kubestep/kubestep/internal/document"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/step"
+)
+
+// Error is an error that knows the reason which it gives a step.
+type Error struct {
+	Reason  step.Reason
+	Message string
+	Details []string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf makes an Error.
+func Errorf(reason step.Reason, format string, args ...any) *Error {
+	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// Timeout is the cause of a context that the step's own timeout ended.
+type Timeout time.Duration
+
+func (t Timeout) Error() string { return "timed out after " + time.Duration(t).String() }
+
+// ErrDetach is the cause of a context that ends a step and leaves its work running.
+var ErrDetach = errors.New("the executor is stopping, and leaves its work running")
+
+// IsDetached reports that ctx ended with ErrDetach.
+func IsDetached(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrDetach) }
+
+// Failure is the verdict that an error gives. otherwise is the reason for one that is not the cluster's.
+func Failure(ctx context.Context, err error, otherwise step.Reason) wait.Verdict {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return wait.Verdict{Reason: known.Reason, Summary: known.Message, Details: known.Details}
+	}
+	if interrupted, ok := errors.AsType[*kube.Interrupted](err); ok {
+		return Interruption(ctx, interrupted.While)
+	}
+	if unread, ok := errors.AsType[*document.Unread](err); ok {
+		return Interruption(ctx, "reading "+document.Name(unread.Path))
+	}
+	verdict := wait.Verdict{Reason: otherwise, Summary: err.Error()}
+	if refusal, ok := errors.AsType[*kube.Error](err); ok {
+		verdict.Reason = step.ReasonRefused
+		if refusal.Unreachable() {
+			verdict.Reason = step.ReasonUnreachable
+		}
+	}
+	return verdict
+}
+
+// Interruption is the verdict of work whose context has ended.
+func Interruption(ctx context.Context, while string) wait.Verdict {
+	cause := context.Cause(ctx)
+	_, ownTimeout := errors.AsType[Timeout](cause)
+	switch {
+	case ownTimeout:
+		return wait.Verdict{Reason: step.ReasonTimeout, Summary: fmt.Sprintf("%s while %s", cause, while)}
+	case !errors.Is(ctx.Err(), context.Canceled):
+		return wait.Verdict{Reason: step.ReasonTimeout, Summary: "the deadline passed while " + while}
+	case errors.Is(cause, context.Canceled) || IsDetached(ctx):
+		return wait.Verdict{Reason: step.ReasonCancelled, Summary: "cancelled while " + while}
+	}
+	return wait.Verdict{Reason: step.ReasonCancelled, Summary: fmt.Sprintf("cancelled by %s while %s", cause, while)}
+}

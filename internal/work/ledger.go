@@ -1,0 +1,152 @@
+package work
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/resource"
+	"github.com/kubestep/kubestep/step"
+)
+
+// Ledger records what a step did to which objects, for its result and its cleanup. It keeps no content, and is safe
+// for concurrent use.
+type Ledger struct {
+	mu      sync.Mutex
+	entries []*entry
+	byName  map[string][]*entry
+}
+
+type entry struct {
+	step.Object
+	ref  kube.Ref
+	gone bool
+}
+
+// IsOwn reports the outcomes of an object that the step has provably created.
+func IsOwn(outcome step.Outcome) bool {
+	return outcome == step.OutcomeCreated || outcome == step.OutcomeRecreated || outcome == step.OutcomeReattached
+}
+
+// Record notes a change, if there was one. An awaited object has no verdict until Judged gives it one.
+func (l *Ledger) Record(change resource.Change, awaited bool) {
+	phase := step.PhaseSucceeded
+	switch {
+	case change.Outcome == "":
+		return
+	case change.Outcome == step.OutcomeUnknown:
+		phase = step.PhaseError
+	case awaited:
+		phase = step.PhaseRunning
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.add(entryOf(kube.Object(change.After), change.Outcome, phase))
+}
+
+func entryOf(object kube.Object, outcome step.Outcome, phase step.Phase) *entry {
+	ref := object.Ref()
+	return &entry{ref: ref, Object: step.Object{
+		APIVersion: ref.Kind.APIVersion, Kind: ref.Kind.Name, Namespace: ref.Namespace, Name: ref.Name, UID: object.UID(), Outcome: outcome, Phase: phase,
+	}}
+}
+
+func (l *Ledger) add(e *entry) {
+	if l.byName == nil {
+		l.byName = map[string][]*entry{}
+	}
+	l.entries, l.byName[e.ref.Key()] = append(l.entries, e), append(l.byName[e.ref.Key()], e)
+}
+
+// Judged notes how the wait left each object. One that only the wait found takes the place of a note of its name that
+// has no verdict.
+func (l *Ledger) Judged(statuses ...wait.Status) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, status := range statuses {
+		object, found := status.Object, entryOf(status.Object, step.OutcomeFound, status.Phase())
+		named := l.byName[object.Ref().Key()]
+		open := slices.IndexFunc(named, func(e *entry) bool { return e.Phase == step.PhaseRunning && !IsOwn(e.Outcome) })
+		known := false
+		for _, e := range named {
+			if e.UID == object.UID() && (e.UID != "" || !known && e.Phase == step.PhaseRunning) {
+				known, e.Phase, e.gone = true, status.Phase(), status.Gone
+			}
+		}
+		switch {
+		case known || !object.Exists():
+		case open >= 0:
+			*named[open] = *found
+		default:
+			l.add(found)
+		}
+	}
+}
+
+// Outcome is what the step did to the object.
+func (l *Ledger) Outcome(object kube.Object) step.Outcome {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range l.byName[object.Ref().Key()] {
+		if e.UID == object.UID() {
+			return e.Outcome
+		}
+	}
+	return step.OutcomeFound
+}
+
+// Settle finds out what came of creates whose reply never arrived, so that cleanup does not miss them.
+func (l *Ledger) Settle(ctx context.Context, client *kube.Client, identity string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var settled []*entry
+	for _, e := range l.entries {
+		if e.Outcome == step.OutcomeUnknown {
+			holder, err := client.Find(ctx, e.ref)
+			switch mark := holder.Annotation(manifest.IdentityKey); {
+			case mark == identity:
+				e.UID, e.Outcome, e.Phase = holder.UID(), step.OutcomeCreated, step.PhaseRunning
+			case err == nil && (!holder.Exists() || mark != ""):
+				continue
+			}
+		}
+		settled = append(settled, e)
+	}
+	l.entries = settled
+}
+
+// Objects is the result's list.
+func (l *Ledger) Objects() (objects []step.Object) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range l.entries {
+		objects = append(objects, e.Object)
+	}
+	return objects
+}
+
+// Remaining names what the step made, or may have, and did not see go.
+func (l *Ledger) Remaining() (names []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range l.entries {
+		if e.Outcome == step.OutcomeUnknown {
+			names = append(names, "perhaps "+e.String())
+		} else if IsOwn(e.Outcome) && !e.gone {
+			names = append(names, e.String())
+		}
+	}
+	return names
+}
+
+// FindOwn returns the object at ref if the step with this identity created it, and else one that does not exist.
+func FindOwn(ctx context.Context, client *kube.Client, identity string, ref kube.Ref) (kube.Object, error) {
+	object, err := client.Find(ctx, ref)
+	if object.Annotation(manifest.IdentityKey) != identity {
+		return kube.Named(ref, ""), err
+	}
+	return object, nil
+}

@@ -1,0 +1,91 @@
+package work
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/kubestep/kubestep/internal/condition"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/pods"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/step"
+)
+
+const (
+	// observeAfter spares a short wait the requests that only explain a long one.
+	observeAfter = 500 * time.Millisecond
+	// maxObserved bounds those requests for a step with very many objects.
+	maxObserved = 20
+	drainWithin = 30 * time.Second
+)
+
+// observers follow the pods and events behind the objects of one wait.
+type observers struct {
+	waiter *Waiter
+	ctx    context.Context
+	timer  clock.Timer
+
+	mu      sync.Mutex
+	started bool
+	// pending are the objects to start on, and running has nil for one that has neither pods nor events.
+	pending map[string]kube.Object
+	running map[string]*pods.Observer
+}
+
+func startObservers(ctx context.Context, w *Waiter) *observers {
+	o := &observers{waiter: w, ctx: ctx, pending: map[string]kube.Object{}, running: map[string]*pods.Observer{}}
+	o.started = w.Pods.Logs || w.Pods.OnPod != nil
+	o.timer = w.Client.Clock().AfterFunc(observeAfter, func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.started = true
+		o.startPending()
+	})
+	return o
+}
+
+func (o *observers) note(changes []wait.Status) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, status := range changes {
+		_, observed := o.running[status.Object.Key()]
+		switch {
+		case observed || !status.Object.Exists():
+		case o.waiter.Pods.Logs || o.waiter.Pods.OnPod != nil || status.State == condition.Waiting && len(o.pending)+len(o.running) < maxObserved:
+			o.pending[status.Object.Key()] = status.Object
+		case status.State != condition.Waiting:
+			delete(o.pending, status.Object.Key())
+		}
+	}
+	if o.started {
+		o.startPending()
+	}
+}
+
+func (o *observers) startPending() {
+	w := o.waiter
+	for key, object := range o.pending {
+		outcome := w.Ledger.Outcome(object)
+		made := outcome == step.OutcomeCreated || outcome == step.OutcomeRecreated
+		o.running[key] = pods.Observe(o.ctx, w.Client, w.Warnings, object, made, w.Pods)
+	}
+	clear(o.pending)
+}
+
+// stop prints what the logs still hold.
+func (o *observers) stop() {
+	o.timer.Stop()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	clear(o.pending) // so that a late timer starts nothing
+	ctx, cancel := context.WithTimeout(o.waiter.WindDown, drainWithin)
+	defer cancel()
+	for _, observer := range o.running {
+		if observer != nil {
+			observer.Stop(ctx)
+		}
+	}
+}

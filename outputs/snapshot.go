@@ -1,0 +1,95 @@
+package outputs
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kubestep/kubestep/internal/jq"
+	"github.com/kubestep/kubestep/internal/manifest"
+)
+
+// snapshot is the JSON that outputs see, decoded at most once for each language.
+type snapshot struct {
+	json               string
+	forJSONPath, forJQ func() (any, error)
+	// disguised has other values in every Secret. It is nil if there is no Secret.
+	disguised *snapshot
+}
+
+func newSnapshot(objects []string, asList bool) *snapshot {
+	s := decodeLazily(objects, asList)
+	if slices.ContainsFunc(objects, isSecret) {
+		others := make([]string, len(objects))
+		for i, object := range objects {
+			others[i] = disguise(object)
+		}
+		s.disguised = decodeLazily(others, asList)
+	}
+	return s
+}
+
+func decodeLazily(objects []string, asList bool) *snapshot {
+	s := &snapshot{json: strings.Join(objects, ",")}
+	if asList {
+		s.json = `{"apiVersion":"v1","items":[` + s.json + `],"kind":"List","metadata":{"resourceVersion":""}}`
+	}
+	s.forJSONPath = sync.OnceValues(func() (value any, err error) {
+		err = kubejson.Unmarshal([]byte(s.json), &value) // keeps integers as int64
+		return value, err
+	})
+	s.forJQ = sync.OnceValues(func() (any, error) {
+		value, err := jq.Decode([]byte(s.json))
+		items := []any{value}
+		if asList {
+			items, _ = field(value, "items").([]any)
+		}
+		for _, item := range items { // as `kubectl get -o json`, which Argo gives to jq
+			metadata, _ := field(item, "metadata").(map[string]any)
+			delete(metadata, "managedFields")
+		}
+		return value, err
+	})
+	return s
+}
+
+func field(value any, name string) any {
+	object, _ := value.(map[string]any)
+	return object[name]
+}
+
+func isSecret(object string) bool {
+	return gjson.Get(object, "kind").Str == "Secret" && gjson.Get(object, "apiVersion").Str == "v1"
+}
+
+// disguise changes every byte and the length of a Secret's values, and of the copy that apply keeps.
+func disguise(object string) string {
+	secret, err := jq.Decode([]byte(object))
+	if err != nil || !isSecret(object) {
+		return object
+	}
+	for _, name := range []string{"data", "stringData"} {
+		values, _ := field(secret, name).(map[string]any)
+		for key, value := range values {
+			text, _ := value.(string)
+			plain, err := base64.StdEncoding.DecodeString(text)
+			if err != nil {
+				plain = []byte(text)
+			}
+			for i := range plain {
+				plain[i] ^= 0x55
+			}
+			values[key] = base64.StdEncoding.EncodeToString(append(plain, "..."...))
+		}
+	}
+	if annotations, _ := field(field(secret, "metadata"), "annotations").(map[string]any); annotations[manifest.LastAppliedKey] != nil {
+		annotations[manifest.LastAppliedKey] = ""
+	}
+	disguised, _ := json.Marshal(secret) // it was JSON a moment ago
+	return string(disguised)
+}

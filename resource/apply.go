@@ -1,0 +1,193 @@
+package resource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tidwall/gjson"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/step"
+)
+
+// ApplyOptions may all be left out, which gives kubectl's client-side apply.
+type ApplyOptions struct {
+	WriteOptions
+	// NoOverwrite refuses to undo a change that someone else made to an applied field.
+	NoOverwrite bool
+	// Recreate, if set, deletes and creates an object that refuses the change as invalid, as kubectl's --force does.
+	Recreate *DeleteOptions
+
+	// ServerSide excludes the two options above, and allows the three below. It marks a new object only if Identity is set.
+	ServerSide bool
+	// ForceConflicts takes over fields that others manage.
+	ForceConflicts bool
+	Subresource    string
+	// SkipBefore saves the read that gives Change.Before and tells Unchanged from Configured.
+	SkipBefore bool
+}
+
+// Apply creates the object, or changes it to match the manifest.
+func (c *Client) Apply(ctx context.Context, object Object, options ApplyOptions) (Change, error) {
+	manager := "kubectl-client-side-apply"
+	switch {
+	case options.ServerSide && (options.Recreate != nil || options.DryRun == DryRunClient):
+		return Change{}, errors.New("a server-side apply takes neither Recreate nor DryRunClient")
+	case options.ServerSide:
+		manager = "kubectl"
+	case options.ForceConflicts || options.Subresource != "":
+		return Change{}, errors.New("ForceConflicts and Subresource need ServerSide")
+	}
+	target, err := c.locateNamed(ctx, object)
+	if err != nil {
+		return Change{}, err
+	}
+	w, err := c.newManifestWrite(target, options.WriteOptions, manager)
+	if err != nil {
+		return Change{}, err
+	}
+	w.subresource = options.Subresource
+	if w.subresource == "" {
+		manifest.UndoExport(w.doc)
+	}
+	apply := w.applyOnClient
+	if options.ServerSide {
+		apply = w.applyOnServer
+	}
+	change, err := apply(ctx, options)
+	return w.finish(ctx, change, []byte(target.JSON()), err)
+}
+
+// applyOnClient is the three-way merge of the last applied manifest, this one, and the live object.
+func (w *write) applyOnClient(ctx context.Context, options ApplyOptions) (Change, error) {
+	keepLastApplied(w.doc, true)
+	backoff := w.api.Backoff()
+	for range kube.MaxRaces {
+		change, live, err := w.findOrCreate(ctx, withoutNulls(w.doc))
+		if err != nil || change.Outcome != "" {
+			return change, err
+		}
+		if !live.Exists() {
+			continue
+		}
+		change, err = w.merge(ctx, live, options)
+		switch {
+		case err == nil && w.owns(live):
+			change.Outcome = step.OutcomeReattached
+			return change, nil
+		case options.Recreate != nil && kube.HasReason(err, metav1.StatusReasonInvalid):
+			return w.recreate(ctx, live, withoutNulls(w.doc), *options.Recreate)
+		case kube.IsAbsent(err), isConflict(err) && w.doc.GetResourceVersion() == "":
+			backoff.Pause(ctx, nil) // if ctx ends, the next request says so
+		default:
+			return change, err
+		}
+	}
+	return Change{}, w.lostRaces(kube.Patch)
+}
+
+// findOrCreate returns what createOnce does, and sends nothing for an object that exists.
+func (w *write) findOrCreate(ctx context.Context, doc *unstructured.Unstructured) (Change, kube.Object, error) {
+	live, err := w.api.Find(ctx, w.ref)
+	if err != nil || live.Exists() {
+		return Change{}, live, err
+	}
+	return w.createOnce(ctx, doc, false)
+}
+
+func (w *write) merge(ctx context.Context, live kube.Object, options ApplyOptions) (Change, error) {
+	r, err := w.threeWayPatch(ctx, live, !options.NoOverwrite)
+	if err != nil {
+		return Change{}, err
+	}
+	if string(r.Body) == "{}" {
+		return changeOf(step.OutcomeUnchanged, live, live), nil
+	}
+	after, err := w.sendPatch(ctx, live, r)
+	if err != nil {
+		return Change{}, err
+	}
+	return w.updated(live, after), nil
+}
+
+func (w *write) threeWayPatch(ctx context.Context, live kube.Object, overwrite bool) (r kube.Request, err error) {
+	original, modified, current := []byte(live.Annotation(manifest.LastAppliedKey)), w.body(), []byte(live.JSON())
+	if w.Owner != nil {
+		modified = manifest.Encode(withOtherOwners(w.doc, live, string(original)).Object)
+	}
+	r = w.request(kube.Patch, nil)
+	r.PatchType = types.MergePatchType
+	r.Body, err = jsonmergepatch.CreateThreeWayJSONMergePatch(original, modified, current)
+	// If even a merge patch, which compares lists whole, is empty, the schema is not needed.
+	if err == nil && string(r.Body) != "{}" {
+		schema, schemaErr := w.api.PatchSchema(ctx, w.ref.Kind)
+		if schemaErr != nil {
+			return r, schemaErr
+		}
+		if schema != nil {
+			r.PatchType = types.StrategicMergePatchType
+			r.Body, err = strategicpatch.CreateThreeWayMergePatch(original, modified, current, schema, overwrite)
+		}
+	}
+	if err != nil {
+		return r, fmt.Errorf("cannot merge the manifest into %s: %w", w.ref, w.ref.Kind.Withhold(err))
+	}
+	return r, nil
+}
+
+func (w *write) updated(before, after kube.Object) Change {
+	if after.Version() == before.Version() && w.DryRun == "" {
+		return changeOf(step.OutcomeUnchanged, before, after)
+	}
+	return changeOf(step.OutcomeConfigured, before, after)
+}
+
+// withOtherOwners adds the owners that no manifest gave the object. A custom resource's patch replaces the list whole.
+func withOtherOwners(doc *unstructured.Unstructured, live kube.Object, lastApplied string) *unstructured.Unstructured {
+	const path = "metadata.ownerReferences"
+	ours := gjson.GetBytes(manifest.Encode(doc.Object), path)
+	applied := append(kube.Texts(ours.Get("#.uid")), kube.Texts(gjson.Get(lastApplied, path+".#.uid"))...)
+	var owners []any
+	for _, owner := range live.Get(path).Array() {
+		if !slices.Contains(applied, owner.Get("uid").Str) {
+			owners = append(owners, owner.Value())
+		}
+	}
+	for _, owner := range ours.Array() {
+		owners = append(owners, owner.Value())
+	}
+	doc = doc.DeepCopy()
+	manifest.SetEntry(doc.Object, "ownerReferences", owners, "metadata")
+	return doc
+}
+
+// withoutNulls drops the nulls that mean "remove this" in a patch, and would mean "" in a create.
+func withoutNulls(doc *unstructured.Unstructured) *unstructured.Unstructured {
+	var prune func(value any)
+	prune = func(value any) {
+		switch value := value.(type) {
+		case map[string]any:
+			for key, entry := range value {
+				prune(entry)
+				if entry == nil {
+					delete(value, key)
+				}
+			}
+		case []any:
+			for _, item := range value {
+				prune(item)
+			}
+		}
+	}
+	doc = doc.DeepCopy()
+	prune(doc.Object)
+	return doc
+}

@@ -1,0 +1,155 @@
+package resource
+
+import (
+	"context"
+	"net/url"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/csaupgrade"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/step"
+)
+
+// noObjectsVersion makes a server-side apply conflict with any object that exists. A creation ignores the version.
+const noObjectsVersion = "1"
+
+func (w *write) applyOnServer(ctx context.Context, options ApplyOptions) (Change, error) {
+	if options.Identity != "" && w.subresource == "" {
+		return w.applyMarked(ctx, options.ForceConflicts)
+	}
+	before := kube.Named(w.ref, "")
+	if !options.SkipBefore {
+		var err error
+		before, err = w.readBefore(ctx)
+		if err != nil {
+			return Change{}, err
+		}
+	}
+	return w.sendApply(ctx, before, w.doc, options.ForceConflicts)
+}
+
+// applyMarked puts the identity only on an object that it creates, and leaves another's where it is. Each request is
+// tied to what was read, so a race cannot move a mark to another object.
+func (w *write) applyMarked(ctx context.Context, force bool) (Change, error) {
+	mayHaveCreated := false
+	for range kube.MaxRaces {
+		before, err := w.api.Find(ctx, w.ref)
+		switch {
+		case err != nil && mayHaveCreated:
+			return w.unknown(), err
+		case err != nil:
+			return Change{}, err
+		case mayHaveCreated && w.owns(before):
+			return changeOf(step.OutcomeCreated, kube.Object{}, before), nil
+		}
+		change, err := w.sendApply(ctx, before, w.tiedTo(before), force)
+		mayHaveCreated = !before.Exists() && kube.IsAmbiguous(err)
+		switch {
+		case isConflict(err) && !kube.IsFieldConflict(err) && w.doc.GetResourceVersion() == "",
+			kube.IsFieldConflict(err) && !before.Exists(), kube.ChangesUID(err):
+		case mayHaveCreated:
+			return w.unknown(), err
+		case err == nil && w.owns(before):
+			change.Outcome = step.OutcomeReattached
+			return change, nil
+		default:
+			return change, err
+		}
+	}
+	return Change{}, w.lostRaces(kube.Patch)
+}
+
+func (w *write) tiedTo(before kube.Object) *unstructured.Unstructured {
+	doc := w.doc.DeepCopy()
+	if !before.Exists() {
+		w.mark(doc)
+		doc.SetResourceVersion(noObjectsVersion)
+		return doc
+	}
+	// The creator may have had the same field manager, and then leaving its marks out would remove them.
+	for _, key := range manifest.Marks() {
+		if value := before.Annotation(key); value != "" {
+			manifest.Annotate(doc, key, value)
+			doc.SetUID(types.UID(before.UID()))
+		}
+	}
+	return doc
+}
+
+func (w *write) sendApply(ctx context.Context, before kube.Object, doc *unstructured.Unstructured, force bool) (Change, error) {
+	r := w.request(kube.Patch, manifest.Encode(doc.Object))
+	r.PatchType = types.ApplyYAMLPatchType
+	r.Query.Set("force", strconv.FormatBool(force))
+	answer, err := w.api.Do(ctx, r)
+	if kube.IsFieldConflict(err) {
+		err = kube.WithHint(err, "remove those fields from the manifest, or take them over with --force-conflicts")
+	}
+	if err != nil {
+		return Change{}, err
+	}
+	after := w.api.ObjectOf(r, answer)
+	if answer.Created {
+		return changeOf(step.OutcomeCreated, kube.Object{}, after), nil
+	}
+	if after.Annotation(manifest.LastAppliedKey) != "" && w.DryRun == "" && w.subresource == "" {
+		migrated, err := w.leaveClientSide(ctx, after, r)
+		if err == nil {
+			return w.updated(before, migrated), nil
+		}
+		w.api.Log().Warnf("%s was applied, but fields from client-side applies keep their old manager: %s", w.ref, kube.OneLine(err))
+	}
+	return w.updated(before, after), nil
+}
+
+// leaveClientSide hands the fields of earlier client-side applies to the server-side manager and applies again,
+// as kubectl does. Without that, a field that left the manifest would stay for ever.
+func (w *write) leaveClientSide(ctx context.Context, object kube.Object, apply kube.Request) (_ kube.Object, err error) {
+	lastApplied := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "annotations", manifest.LastAppliedKey))
+	for range kube.MaxRaces {
+		live := Object(object).Unstructured()
+		owners := func(operation metav1.ManagedFieldsOperationType) []metav1.ManagedFieldsEntry {
+			return csaupgrade.FindFieldsOwners(live.GetManagedFields(), operation, lastApplied)
+		}
+		if w.FieldManager == "kubectl" && len(owners(metav1.ManagedFieldsOperationApply)) == 0 {
+			object, err = w.holdLastApplied(ctx, object)
+			if err != nil {
+				return object, err
+			}
+			continue
+		}
+		clientSide := sets.New[string]()
+		for _, entry := range owners(metav1.ManagedFieldsOperationUpdate) {
+			clientSide.Insert(entry.Manager)
+		}
+		upgrade, err := csaupgrade.UpgradeManagedFieldsPatch(live, clientSide, w.FieldManager)
+		if err != nil || upgrade == nil {
+			return object, err
+		}
+		_, err = w.api.Do(ctx, kube.Request{Verb: kube.Patch, Ref: w.ref, PatchType: types.JSONPatchType, Body: upgrade, Repeatable: true})
+		if err != nil && !isConflict(err) {
+			return object, err
+		}
+		object, err = w.api.Send(ctx, apply)
+		if err != nil {
+			return object, err
+		}
+	}
+	return object, w.lostRaces(kube.Patch)
+}
+
+// holdLastApplied gives the annotation a manager of its own, so that it survives and a later client-side apply can prune.
+func (w *write) holdLastApplied(ctx context.Context, object kube.Object) (kube.Object, error) {
+	doc := Object(kube.Named(w.ref, "")).Unstructured()
+	manifest.Annotate(doc, manifest.LastAppliedKey, object.Annotation(manifest.LastAppliedKey))
+	return w.api.Send(ctx, kube.Request{
+		Verb: kube.Patch, Ref: w.ref, PatchType: types.ApplyYAMLPatchType, Body: manifest.Encode(doc.Object),
+		Query: url.Values{"fieldManager": {"kubectl-last-applied"}},
+	})
+}

@@ -1,0 +1,80 @@
+// Package resource acts on Kubernetes objects as kubectl's verbs do, and waits until they succeed or fail.
+//
+//	client, err := resource.NewClient(restConfig, resource.ClientOptions{})
+//	objects, err := resource.Decode(manifest)
+//	change, err := client.Apply(ctx, objects[0], resource.ApplyOptions{})
+//	final, err := client.Wait(ctx, change.After, resource.Ready())
+//
+// It works on any kind, with no compiled-in types. Every call rides out outages, and takes only the API server's own
+// word for a fact. Its errors work with apimachinery's IsNotFound, IsForbidden and their like, wrap the context's
+// error when that has ended, and never quote a Secret.
+package resource
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/internal/redact"
+)
+
+// Client is a connection to one cluster. It is safe for concurrent use.
+type Client kube.Client
+
+// ClientOptions may all be left out.
+type ClientOptions struct {
+	// Namespace is for objects that name none. Empty means the kubeconfig's, or "default" with a rest.Config.
+	Namespace string
+	// Log gets retries and the server's warnings, with Secret values removed.
+	Log logrus.FieldLogger
+}
+
+// NewClient sends nothing yet. A nil config means the kubeconfig, or else the pod's service account. The config's
+// Timeout limits one try of one request.
+func NewClient(config *rest.Config, options ClientOptions) (*Client, error) {
+	cluster, err := kube.Connect(config, flags.Connection{})
+	if err != nil {
+		return nil, err
+	}
+	return (*Client)(cluster.Client(kube.ClientOptions{Log: redact.NewLog(options.Log), Namespace: options.Namespace})), nil
+}
+
+func (c *Client) api() *kube.Client { return (*kube.Client)(c) }
+
+// locate gives the object its endpoint and its namespace.
+func (c *Client) locate(ctx context.Context, object Object) (kube.Object, error) {
+	ref := object.raw().Ref()
+	switch {
+	case ref.Kind.Plural != "":
+		return object.raw(), nil
+	case ref.Kind.APIVersion == "" || ref.Kind.Name == "":
+		return kube.Object{}, errors.New("the object has no apiVersion and kind")
+	}
+	if err := cmp.Or(manifest.CheckName(ref.Name), manifest.CheckName(ref.Namespace)); err != nil {
+		return kube.Object{}, err
+	}
+	kind, err := c.api().KindOf(ctx, ref.Kind.APIVersion, ref.Kind.Name)
+	if err != nil {
+		return kube.Object{}, err
+	}
+	located := kube.Ref{Kind: kind, Name: ref.Name}
+	if kind.Namespaced {
+		located.Namespace = cmp.Or(ref.Namespace, c.api().Namespace())
+	}
+	return object.raw().At(located), nil
+}
+
+// locateNamed is locate for a verb that would otherwise reach the whole collection.
+func (c *Client) locateNamed(ctx context.Context, object Object) (kube.Object, error) {
+	if object.Name() == "" {
+		return kube.Object{}, fmt.Errorf("%s: the name is missing; only Create takes generateName", object)
+	}
+	return c.locate(ctx, object)
+}

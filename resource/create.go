@@ -1,0 +1,167 @@
+package resource
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubestep/kubestep/internal/attempts"
+	"github.com/kubestep/kubestep/internal/await"
+	"github.com/kubestep/kubestep/internal/condition"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/step"
+)
+
+// CreateOptions may all be left out.
+type CreateOptions struct {
+	WriteOptions
+	// IfExists says what to do about someone else's object of the same name. The default is an AlreadyExists error.
+	IfExists step.IfExists
+	// HasFailed judges the existing object for step.IfExistsRecreateIfFailed. Nil means that Ready fails on it.
+	HasFailed func(Object) bool
+	// Index tells apart objects that have the same Identity and generateName.
+	Index int
+	// SaveConfig records the manifest for a later client-side Apply.
+	SaveConfig bool
+}
+
+// Create makes the object once, however many replies are lost. To that end it derives a generateName's suffix from the
+// identity.
+func (c *Client) Create(ctx context.Context, object Object, options CreateOptions) (Change, error) {
+	options.IfExists = cmp.Or(options.IfExists, step.IfExistsFail)
+	if !slices.Contains([]step.IfExists{step.IfExistsFail, step.IfExistsAdopt, step.IfExistsRecreate, step.IfExistsRecreateIfFailed}, options.IfExists) {
+		return Change{}, fmt.Errorf("IfExists is %q, and must be fail, adopt, recreate or recreateIfFailed", options.IfExists)
+	}
+	if options.HasFailed == nil {
+		options.HasFailed = func(o Object) bool { return condition.Rules{}.HasFailed(o.raw().JSON(), o.raw().Kind().HasStatus()) }
+	}
+	target, err := c.locate(ctx, object)
+	if err != nil {
+		return Change{}, err
+	}
+	w, err := c.newManifestWrite(target, options.WriteOptions, "kubectl-create")
+	if err != nil {
+		return Change{}, err
+	}
+	if w.ref.Kind.CreateOnly {
+		return w.ask(ctx)
+	}
+	manifest.UndoExport(w.doc)
+	keepLastApplied(w.doc, options.SaveConfig)
+	change, err := w.create(ctx, options)
+	return w.finish(ctx, change, w.body(), err)
+}
+
+// ask sends a question, such as an access review. The server stores nothing, and takes no annotation.
+func (w *write) ask(ctx context.Context) (Change, error) {
+	answer, err := w.api.Send(ctx, w.request(kube.Create, w.body()))
+	if err != nil {
+		return Change{}, err
+	}
+	return changeOf(step.OutcomeFound, kube.Object{}, answer), nil
+}
+
+func (w *write) create(ctx context.Context, options CreateOptions) (Change, error) {
+	derived, taken := w.ref.Name == "", 0
+	for range kube.MaxRaces {
+		w.ref.Name = manifest.DeriveName(w.doc, w.Identity, options.Index, taken)
+		change, holder, err := w.createOnce(ctx, w.doc, options.IfExists != step.IfExistsFail)
+		own := w.owns(holder)
+		switch {
+		case err != nil || change.Outcome != "":
+			return change, err
+		case !holder.Exists():
+		case !own && derived && lostItsMark(holder):
+			return w.unprovable()
+		case !own && derived:
+			taken++
+		case !own && options.IfExists == step.IfExistsFail:
+			refusal := kube.Refusal(w.request(kube.Create, nil), http.StatusConflict, metav1.StatusReasonAlreadyExists, "it exists, and this step did not create it")
+			return Change{}, kube.WithHint(refusal, "set ifExists to adopt, recreate or recreateIfFailed")
+		case options.IfExists == step.IfExistsRecreate && !own, options.IfExists == step.IfExistsRecreateIfFailed && options.HasFailed(Object(holder)):
+			doc := w.doc.DeepCopy()
+			manifest.Annotate(doc, manifest.RevisionsKey, string(manifest.Encode(attempts.Inherited(holder, w.api.Log()))))
+			return w.recreate(ctx, holder, doc, DeleteOptions{})
+		case holder.Deleting() && !condition.Finished(holder.JSON()) && w.DryRun == "":
+			// Attaching to work that is being torn down could only end in "deleted".
+			if _, err := await.Gone(ctx, w.api, holder); err != nil {
+				return Change{}, err
+			}
+		case own:
+			return changeOf(step.OutcomeReattached, holder, holder), nil
+		default:
+			return changeOf(step.OutcomeAdopted, holder, holder), nil
+		}
+	}
+	return Change{}, w.lostRaces(kube.Create)
+}
+
+// createOnce returns the creation, or else the object that holds the name. There is neither if the holder vanished in
+// between. wantsHolder says that the caller has a use for a stranger's.
+func (w *write) createOnce(ctx context.Context, doc *unstructured.Unstructured, wantsHolder bool) (_ Change, holder kube.Object, _ error) {
+	change, err := w.post(ctx, doc)
+	taken, ambiguous := kube.HasReason(err, metav1.StatusReasonAlreadyExists), kube.IsAmbiguous(err)
+	if !taken && !kube.IsForbidden(err) && !kube.IsWebhookRefusal(err) { // admission comes first, and a full quota gives 403
+		return change, kube.Object{}, err
+	}
+	holder, readErr := w.api.Find(ctx, w.ref)
+	switch own := w.owns(holder); {
+	case readErr != nil && taken:
+		return change, kube.Object{}, fmt.Errorf("%s exists, and the step cannot tell whether it made it: %w", w.ref, readErr)
+	case own && ambiguous:
+		return changeOf(step.OutcomeCreated, kube.Object{}, holder), kube.Object{}, nil
+	case ambiguous && (lostItsMark(holder) || doc.GetName() == "" && holder.Exists() && holder.Annotation(manifest.IdentityKey) == ""):
+		change, err = w.unprovable()
+	case holder.Exists() && (taken || own || wantsHolder):
+		return Change{}, holder, nil
+	case taken && ambiguous:
+		return Change{}, kube.Object{}, kube.WithHint(err, "it may have been this step's own and is gone now, so it was not created again")
+	case taken:
+		return Change{}, kube.Object{}, nil
+	}
+	return change, kube.Object{}, err
+}
+
+// post creates the object with the identity on it. If it cannot tell what came of that, the outcome is Unknown.
+func (w *write) post(ctx context.Context, doc *unstructured.Unstructured) (Change, error) {
+	doc = doc.DeepCopy()
+	doc.SetName(w.ref.Name)
+	doc.SetResourceVersion("")
+	w.mark(doc)
+	if w.DryRun == DryRunClient {
+		return changeOf(step.OutcomeCreated, kube.Object{}, w.local(doc)), nil
+	}
+	object, err := w.api.Send(ctx, w.request(kube.Create, manifest.Encode(doc.Object)))
+	switch {
+	case kube.IsAmbiguous(err):
+		return w.unknown(), err
+	case err != nil:
+		return Change{}, err
+	case !w.owns(object):
+		w.api.Log().Warnf("a webhook has removed the annotation %s from %s, so a restarted step would not know it as its own", manifest.IdentityKey, object)
+	}
+	return changeOf(step.OutcomeCreated, kube.Object{}, object), nil
+}
+
+func (w *write) unknown() Change {
+	return changeOf(step.OutcomeUnknown, kube.Object{}, kube.Named(w.ref, ""))
+}
+
+// lostItsMark reports an object that was sent with an identity and stored without. The server notes a manager's fields
+// before it calls the webhooks.
+func lostItsMark(object kube.Object) bool {
+	return object.Annotation(manifest.IdentityKey) == "" && strings.Contains(object.Get("metadata.managedFields").Raw, `"f:`+manifest.IdentityKey+`"`)
+}
+
+func (w *write) unprovable() (Change, error) {
+	refusal := kube.Refusal(w.request(kube.Create, nil), http.StatusConflict, metav1.StatusReasonAlreadyExists,
+		"it exists and may be this step's own, but lacks the annotation "+manifest.IdentityKey+", so no other was made")
+	return w.unknown(), kube.WithHint(refusal, "a webhook may be removing that annotation, and must let it through")
+}

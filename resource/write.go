@@ -1,0 +1,171 @@
+package resource
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/step"
+)
+
+// DryRun says who works out a change that is not made. The zero value makes it.
+type DryRun string
+
+// The dry runs.
+const (
+	DryRunClient DryRun = "client"
+	DryRunServer DryRun = "server"
+)
+
+// Owner identifies the object that an owner reference points to. Namespace is empty for a cluster-scoped one.
+type Owner struct{ APIVersion, Kind, Namespace, Name, UID string }
+
+// WriteOptions are common to Create, Apply, Patch and Replace.
+type WriteOptions struct {
+	DryRun DryRun
+	// FieldManager is kubectl's by default, so that the two tools can take turns on one object.
+	FieldManager string
+	// FieldValidation is metav1.FieldValidationStrict by default. Patch leaves it to the server.
+	FieldValidation string
+	// Owner is added to the object's owners. One that would get the object garbage-collected is an error.
+	Owner *Owner
+	// Identity marks an object that the call creates. A later call with the same one finds that object, with the
+	// outcome Reattached, and makes no other. Without it, a call is still safe against its own lost replies.
+	Identity string
+	// CreationAnnotations go only on an object that the call creates.
+	CreationAnnotations map[string]string
+}
+
+// write is one verb at work on one object.
+type write struct {
+	WriteOptions
+	api *kube.Client
+	ref kube.Ref
+	// doc is the verb's own copy of the manifest or the patch.
+	doc         *unstructured.Unstructured
+	subresource string
+}
+
+// newWrite takes kubectl's field manager for the verb, which the server and kubectl treat specially.
+func (c *Client) newWrite(ref kube.Ref, doc *unstructured.Unstructured, options WriteOptions, manager string) (*write, error) {
+	if options.DryRun != "" && options.DryRun != DryRunClient && options.DryRun != DryRunServer {
+		return nil, fmt.Errorf("DryRun is %q, and must be empty, client or server", options.DryRun)
+	}
+	options.FieldManager, options.Identity = cmp.Or(options.FieldManager, manager), cmp.Or(options.Identity, rand.Text())
+	w := &write{WriteOptions: options, api: c.api(), ref: ref, doc: doc}
+	if options.Owner == nil {
+		return w, nil
+	}
+	if err := manifest.SetOwner(doc, ref.Namespace, manifest.Owner(*options.Owner)); err != nil {
+		return nil, fmt.Errorf("%s: %w", ref, err)
+	}
+	return w, nil
+}
+
+// newManifestWrite is newWrite for a verb that sends the object itself.
+func (c *Client) newManifestWrite(object kube.Object, options WriteOptions, manager string) (*write, error) {
+	if !object.Exists() {
+		return nil, fmt.Errorf("%s is only a name, and has no content to write", object)
+	}
+	c.api().Learn(object)
+	doc := Object(object).Unstructured()
+	doc.SetNamespace(object.Ref().Namespace)
+	options.FieldValidation = cmp.Or(options.FieldValidation, metav1.FieldValidationStrict)
+	return c.newWrite(object.Ref(), doc, options, manager)
+}
+
+func (w *write) request(verb kube.Verb, body []byte) kube.Request {
+	query := url.Values{"fieldManager": {w.FieldManager}}
+	if w.FieldValidation != "" {
+		query.Set("fieldValidation", w.FieldValidation)
+	}
+	if w.DryRun != "" {
+		query.Set("dryRun", metav1.DryRunAll)
+	}
+	return kube.Request{Verb: verb, Ref: w.ref, Subresource: w.subresource, Query: query, Body: body}
+}
+
+func (w *write) body() []byte { return manifest.Encode(w.doc.Object) }
+
+func (w *write) owns(object kube.Object) bool {
+	return object.Annotation(manifest.IdentityKey) == w.Identity
+}
+
+func (w *write) mark(doc *unstructured.Unstructured) {
+	for key, value := range w.CreationAnnotations {
+		manifest.Annotate(doc, key, value)
+	}
+	manifest.Annotate(doc, manifest.IdentityKey, w.Identity)
+}
+
+// local stands in for the server's reply in a dry run on the client.
+func (w *write) local(doc *unstructured.Unstructured) kube.Object {
+	return kube.NewObject(w.ref.Kind, string(manifest.Encode(doc.Object)))
+}
+
+// readBefore reads the state that a write will change, where the write can do without it.
+func (w *write) readBefore(ctx context.Context) (kube.Object, error) {
+	before, err := w.api.Find(ctx, w.ref)
+	if kube.IsForbidden(err) {
+		return kube.Named(w.ref, ""), nil
+	}
+	return before, err
+}
+
+// finish completes the change that body has made.
+func (w *write) finish(ctx context.Context, change Change, body []byte, err error) (Change, error) {
+	if kube.AnnotationsAreTooLong(err) && w.doc.GetAnnotations()[manifest.LastAppliedKey] != "" {
+		err = kube.WithHint(err, "a client-side apply keeps a copy of the manifest in an annotation; --server-side does not")
+	}
+	if err != nil {
+		return change, err
+	}
+	after := change.After.raw()
+	if after.Deleting() && change.Outcome != step.OutcomeAdopted && change.Outcome != step.OutcomeReattached {
+		w.api.Log().Warnf("%s is being deleted, and what is written to it will go with it", after)
+	}
+	// A write to scale returns a Scale, but a wait is about the object.
+	if w.subresource != "" && after.Get("kind").Str != w.ref.Kind.Name {
+		whole, err := w.readBefore(ctx)
+		if whole.Exists() {
+			change.After = Object(whole)
+		}
+		return change, err
+	}
+	if change.Outcome != step.OutcomeAdopted {
+		change.After = Object(after.WrittenBy(kube.Write{Body: string(body), Before: change.Before.raw().JSON()}))
+	}
+	return change, nil
+}
+
+func (w *write) lostRaces(verb kube.Verb) error {
+	return kube.Refusal(kube.Request{Verb: verb, Ref: w.ref}, http.StatusConflict, metav1.StatusReasonConflict, "someone else keeps changing it")
+}
+
+func isConflict(err error) bool { return kube.HasReason(err, metav1.StatusReasonConflict) }
+
+func explainConflict(err error) error {
+	if !isConflict(err) || !kube.IsAmbiguous(err) {
+		return err
+	}
+	return kube.WithHint(err, "an earlier try got no reply, and may be the change that is in the way")
+}
+
+// keepLastApplied writes the annotation byte for byte as kubectl does, if it is wanted or already there.
+func keepLastApplied(doc *unstructured.Unstructured, wanted bool) {
+	_, present, _ := unstructured.NestedFieldNoCopy(doc.Object, "metadata", "annotations", manifest.LastAppliedKey)
+	if !present && !wanted {
+		return
+	}
+	manifest.Annotate(doc, manifest.LastAppliedKey, "") // makes the map, which kubectl records even when it is empty
+	unstructured.RemoveNestedField(doc.Object, "metadata", "annotations", manifest.LastAppliedKey)
+	manifest.Annotate(doc, manifest.LastAppliedKey, string(manifest.Encode(doc.Object))+"\n")
+}
