@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,13 +9,14 @@ import (
 	"strings"
 
 	"github.com/kubestep/kubestep/internal/condition"
+	"github.com/kubestep/kubestep/internal/flags"
 	"github.com/kubestep/kubestep/internal/manifest"
 	"github.com/kubestep/kubestep/internal/wait"
 	"github.com/kubestep/kubestep/step"
 )
 
 // compileGoal parses what a resource step waits for, and refuses options that contradict each other.
-func compileGoal(spec step.Resource, selection manifest.Selection, kinds *condition.Kinds) (goal wait.Goal, err error) {
+func compileGoal(spec step.Resource, kubectl flags.Kubectl, selection manifest.Selection, kinds *condition.Kinds) (goal wait.Goal, err error) {
 	goal.Rules, err = condition.ParseRules(spec.SuccessCondition, spec.FailureCondition)
 	if err != nil {
 		return goal, err
@@ -24,7 +26,15 @@ func compileGoal(spec step.Resource, selection manifest.Selection, kinds *condit
 		return goal, err
 	}
 	goal.Rules.Kinds, goal.Rules.TrustStale = kinds, spec.StaleStatus == step.StaleTrust
-	goal.WaitForCreation, goal.Tolerate = spec.WaitForCreation, spec.TolerateFailures
+	success, create, err := condition.ParseFor(kubectl.For)
+	if err != nil {
+		return goal, err
+	}
+	if success != nil && goal.Rules.Success != nil {
+		return goal, errors.New("--for and the success condition both say what to wait for; keep one")
+	}
+	goal.Rules.Success = cmp.Or(goal.Rules.Success, success)
+	goal.WaitForCreation, goal.Tolerate, goal.Once = spec.WaitForCreation || create, spec.TolerateFailures, kubectl.Once
 	gone := goal.Rules.Success.IsGone()
 	_, name, named := strings.Cut(spec.WaitOn, "/")
 	switch {
@@ -32,11 +42,13 @@ func compileGoal(spec step.Resource, selection manifest.Selection, kinds *condit
 		return goal, errors.New("delete takes no conditions; it waits until the object is gone")
 	case gone && spec.Action != step.Get:
 		return goal, fmt.Errorf("gone() goes with get, not with %s", spec.Action)
-	case gone && spec.WaitForCreation:
+	case gone && goal.WaitForCreation:
 		return goal, errors.New("gone() and waitForCreation wait for opposite things; keep one")
+	case goal.Tolerate < 0:
+		return goal, errors.New("tolerateFailures must not be negative")
 	case goal.Require > 0 && goal.Tolerate > 0:
 		return goal, errors.New("require ends the wait at the first successes, and tolerateFailures awaits every object; keep one")
-	case goal.Require > 0 && goal.Rules.Success == nil && !spec.WaitForCreation:
+	case goal.Require > 0 && goal.Rules.Success == nil && !goal.WaitForCreation:
 		return goal, errors.New("require needs a success condition, such as ready(), or waitForCreation")
 	case goal.Tolerate > 0 && goal.Rules.Empty():
 		return goal, errors.New("tolerateFailures needs a condition, such as ready()")

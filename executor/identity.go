@@ -42,8 +42,10 @@ type checkParts struct {
 	Kubeconfig, Context, Cluster, Server  string
 	Outputs                               []step.Output
 
-	WaitForCreation, IgnoreNotFound, NoWait, TrustStale bool `json:",omitempty"`
-	Require, Tolerate                                   int  `json:",omitempty"`
+	WaitForCreation, IgnoreNotFound, NoWait, TrustStale bool     `json:",omitempty"`
+	For                                                 []string `json:",omitempty"`
+	Once                                                bool     `json:",omitempty"`
+	Require, Tolerate                                   int      `json:",omitempty"`
 }
 
 // identity tells a step from every other, and checks tells apart two that do the same work and ask different things
@@ -74,7 +76,7 @@ func (p *plan) identity(scope, namespace string) identity {
 		p.spec.SuccessCondition, p.spec.FailureCondition, p.spec.WaitOn, p.kubectl.Subresource, p.kubectl.AllNamespaces,
 		p.kubectl.Kubeconfig, p.kubectl.Context, p.kubectl.Cluster, p.kubectl.Server, p.declared,
 		p.spec.WaitForCreation, p.kubectl.IgnoreNotFound, !p.kubectl.Wait, p.goal.Rules.TrustStale,
-		p.goal.Require, p.options.TolerateFailures,
+		p.kubectl.For, p.kubectl.Once, p.goal.Require, p.options.TolerateFailures,
 	}
 	return identity{work: digest(parts), checks: digest(checks)[:16]}
 }

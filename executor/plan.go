@@ -75,7 +75,7 @@ func compile(from source) (*plan, notes, error) {
 		p.spec = *from.resolved.Resource
 		p.selection, err = parser.Select(p.spec, p.kubectl, from.files)
 		if err == nil {
-			p.goal, err = compileGoal(p.spec, p.selection, from.kinds)
+			p.goal, err = compileGoal(p.spec, p.kubectl, p.selection, from.kinds)
 		}
 	}
 	if err == nil {

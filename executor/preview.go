@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/kubestep/kubestep/internal/condition"
 	"github.com/kubestep/kubestep/internal/kube"
@@ -86,7 +85,7 @@ func (p *plan) judgeSaved(objects []kube.Object) (wait.Verdict, []kube.Object) {
 			subjects = append(subjects, wait.Subject{Snapshot: snapshot})
 		}
 	}
-	tracker := wait.New(goal, subjects, time.Time{})
+	tracker := wait.Judge(goal, subjects)
 	verdict, statuses := tracker.Verdict(), tracker.Statuses()
 	if i := slices.IndexFunc(statuses, func(s wait.Status) bool { return s.State == condition.Waiting }); i >= 0 && !tracker.Done() {
 		verdict.Summary = statuses[i].String()

@@ -17,7 +17,7 @@ func (p *plan) newWork(windDown context.Context, at *site, owner *Owner, ledger 
 	switch {
 	case p.spec.Action == step.Delete || p.goal.Rules.Success.IsGone():
 		resolver.Missing = work.AllowMissingKinds
-	case p.goal.WaitForCreation:
+	case p.goal.WaitForCreation && !p.goal.Once:
 		resolver.Missing = work.AwaitMissingKinds
 	}
 	waiter := work.Waiter{

@@ -67,7 +67,7 @@ const (
 	ReasonHookFailed          Reason = "HookFailed"          // a hook of a job session returned an error
 	ReasonDeleted             Reason = "Deleted"             // the object was deleted under the wait
 	ReasonSuperseded          Reason = "Superseded"          // under ready(), someone else changed what the step wrote
-	ReasonConditionNotMet     Reason = "ConditionNotMet"     // an answer that cannot be watched does not meet the success condition
+	ReasonConditionNotMet     Reason = "ConditionNotMet"     // the success condition was checked once, as on a review, and did not hold
 	ReasonNoMatch             Reason = "NoMatch"             // there was no object to judge or to aim at
 	ReasonTimeout             Reason = "Timeout"             // the time ran out
 	ReasonCancelled           Reason = "Cancelled"           // a signal, or the caller's context, ended the step

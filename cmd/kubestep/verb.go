@@ -33,7 +33,6 @@ func newVerb(verb step.Action) *cobra.Command {
   kubestep delete configmap -l tmp=yes --wait=false`
 	case step.Get:
 		command.Use, command.Short = "get (KIND [NAME...] | -f FILE)", "Read objects, and wait for them"
-		command.SuggestFor = []string{"wait"}
 		command.Example = `  kubestep get service db --wait-for-creation --success 'ready()' --output-param 'ip={.status.loadBalancer.ingress[0].ip}'
   kubestep get pods -l tier=api --output-param 'names=jq:[.items[].metadata.name]' -o json`
 	}

@@ -21,6 +21,8 @@ const maxNesting = 50
 type Condition struct {
 	root      node
 	usesReady bool
+	// ignoresStatus says that it can hold although the status is stale.
+	ignoresStatus bool
 	// Warnings names what is legal but likely a mistake.
 	Warnings []string
 }
@@ -43,9 +45,13 @@ func (c *Condition) IsGone() bool { return c != nil && c.root == node(goneTerm{}
 // UsesReady reports whether ready() is one of c's terms. c may be nil.
 func (c *Condition) UsesReady() bool { return c != nil && c.usesReady }
 
-// KnowsEveryKind reports whether c is nil, just ready() or gone(), which alone suit objects of mixed kinds.
+// KnowsEveryKind reports whether c may see objects of mixed kinds: it is nil, just ready() or gone(), or kubectl's --for.
 func (c *Condition) KnowsEveryKind() bool {
-	return c == nil || c.root == node(readyTerm{}) || c.IsGone()
+	if c == nil {
+		return true
+	}
+	_, fromKubectl := c.root.(unlessFailed)
+	return fromKubectl || c.root == node(readyTerm{}) || c.IsGone()
 }
 
 func parse(text string, failure bool) (*Condition, error) {

@@ -56,7 +56,7 @@ func (r Rules) Judge(json string, hasStatus bool) (Verdict, error) {
 		return verdict, fmt.Errorf("failureCondition: %w", failure.err)
 	case success.err != nil:
 		return verdict, fmt.Errorf("successCondition: %w", success.err)
-	case stale:
+	case stale && (!met || r.Success == nil || r.Failure != nil || !r.Success.ignoresStatus):
 		verdict.Stale = true
 		verdict.Summary = fmt.Sprintf("the status is stale: it describes generation %d, not %d", observed, o.get("metadata.generation").Int())
 		if !IsBuiltIn(o.group()) {

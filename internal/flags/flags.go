@@ -22,6 +22,8 @@ type Kubectl struct {
 	Patch          string   `flag:"patch,p" on:"patch" help:"The patch, in JSON or YAML."`
 	PatchFile      string   `flag:"patch-file" on:"patch" help:"A file that holds the patch."`
 	IgnoreNotFound bool     `flag:"ignore-not-found" on:"get,delete" help:"Treat a missing object as success."`
+	For            []string `flag:"for" on:"get" help:"As kubectl wait: condition=TYPE[=STATUS], jsonpath={PATH}[=VALUE], create or delete. Repeatable; all must hold."`
+	Once           bool     `flag:"once" on:"get" help:"Judge the objects as they are now, and fail if that gives no verdict."`
 	Validate       string   `flag:"validate" on:"create,apply,replace,job" bare:"strict" enum:"strict,true,warn,ignore,false" help:"What the server does about unknown fields. The default is strict."`
 	DryRun         string   `flag:"dry-run" on:"create,apply,patch,replace,delete,job" bare:"client" enum:"none,client,server,true,false" help:"Change nothing, and skip the wait, the sinks and the cleanup."`
 	ServerSide     bool     `flag:"server-side" on:"apply" help:"Use server-side apply."`

@@ -181,11 +181,11 @@ func Explain(err error, action step.Action, set *pflag.FlagSet) error {
 	if unknown.GetSpecifiedShortnames() != "" {
 		flag, spelled = every.ShorthandLookup(name[:1]), "-"+name
 	}
+	if name == "for" {
+		return fmt.Errorf("the flag --for does not apply to %s; write --success 'condition(Ready)', or --success 'ready()'", action)
+	}
 	if flag != nil && action != AnyAction {
 		return fmt.Errorf("the flag %s does not apply to %s", spelled, action)
-	}
-	if name == "for" {
-		return errors.New("unknown flag --for; write --success 'condition(Ready)', or --success 'ready()'")
 	}
 	if word, _, joined := strings.Cut(name, " "); joined {
 		return fmt.Errorf("the flag --%s and its value are one entry with a space; write --%[1]s=VALUE, or two entries", word)

@@ -20,6 +20,8 @@ type Goal struct {
 	WaitForCreation bool
 	// Require is how many objects must succeed. 0 means all, but for Tolerate failures.
 	Require, Tolerate int
+	// Once makes it a failure if the first states give no verdict.
+	Once bool
 }
 
 func (g Goal) isGone() bool { return g.Rules.Success.IsGone() }
@@ -85,8 +87,12 @@ func New(goal Goal, subjects []Subject, now time.Time) *Tracker {
 		if s.isNamed() {
 			t.missing++
 		}
+		// The subjects were read one after the other, so only the last is known to be as it was.
+		if given.Outdated || i < len(subjects)-1 && (!goal.Rules.Empty() || goal.WaitForCreation) {
+			s.moment = -1
+		}
 		if given.Outdated && !s.closed {
-			s.outdated, s.moment = true, -1
+			s.outdated = true
 			t.outdated++
 		}
 		for _, object := range given.Objects {
@@ -131,6 +137,16 @@ func (t *Tracker) Observe(i int, events []watch.Event, now time.Time) {
 	s.moment = t.moment
 	t.seeAll(s, events, now)
 	t.decide()
+}
+
+// Judge is New for objects that are known to be of one moment, and will not change.
+func Judge(goal Goal, subjects []Subject) *Tracker {
+	t := New(goal, subjects, time.Time{})
+	for _, s := range t.subjects {
+		s.moment = t.moment
+	}
+	t.decide()
+	return t
 }
 
 // Outdated reports that some subject has not been read since the step's last write.
@@ -315,9 +331,14 @@ func (t *Tracker) settleAbsent(s *subject) {
 }
 
 func (t *Tracker) set(e *entry, status Status) {
-	counts := map[condition.State]*int{condition.Waiting: new(0), condition.Met: &t.met, condition.Failed: &t.failed}
-	*counts[e.State]--
-	*counts[status.State]++
+	if e.State == condition.Met {
+		t.met--
+	}
+	if status.State == condition.Met {
+		t.met++
+	} else if status.State == condition.Failed {
+		t.failed++
+	}
 	if !e.judged || status.State != e.State || status.Summary != e.Summary || status.Gone != e.Gone {
 		t.changes = append(t.changes, status)
 	}

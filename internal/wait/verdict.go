@@ -70,6 +70,9 @@ func (t *Tracker) decide() {
 		t.verdict = new(t.success())
 	case len(t.entries)+t.missing == 0 && !t.waitsForMatches():
 		t.verdict = new(t.noMatch())
+	case t.goal.Once && !t.reached():
+		t.verdict = new(t.pending())
+		t.verdict.Reason, t.verdict.Summary = step.ReasonConditionNotMet, "checked once, and still "+t.verdict.Summary
 	}
 }
 

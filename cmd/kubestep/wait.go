@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/step"
+)
+
+func newWait() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "wait (KIND NAME... | KIND/NAME... | KIND -l SELECTOR | KIND --all | -f FILE) [--for CONDITION]",
+		Short: "Wait for objects, as kubectl wait does",
+		Long: "Wait for objects, with kubectl's targets and --for. Unlike kubectl, it stops as soon as an object has failed,\n" +
+			"and says why. Without --for it waits for ready().",
+		Example: `  kubestep wait job/migrate --for=condition=Complete --timeout 10m
+  kubestep wait pods -l app=web '--for=jsonpath={.status.phase}=Running'
+  kubestep wait sparkapplication/daily --for=create --success 'ready()' --timeout 1h`,
+	}
+	timeout := command.Flags().Duration("timeout", 30*time.Second, "How long to wait. 0 checks once, and a negative time is no limit.")
+	return stepCommand(command, step.Get, func(_ context.Context, args, entries []string) (step.Step, error) {
+		return waitStep(args, entries, *timeout)
+	})
+}
+
+// waitStep is the get step that `kubectl wait` stands for.
+func waitStep(args, entries []string, timeout time.Duration) (step.Step, error) {
+	spec := &step.Resource{Action: step.Get, Flags: slices.Concat([]string{"--ignore-not-found"}, entries, []string{"--"}, args)}
+	if timeout == 0 {
+		spec.Flags = slices.Insert(spec.Flags, 0, "--once")
+	}
+	spec.Timeout = step.Duration(max(timeout, 0))
+	s := step.Step{Resource: spec}
+	resolved, err := flags.Resolve(s)
+	if err != nil {
+		return s, err
+	}
+	kubectl := resolved.Kubectl
+	if len(kubectl.For) == 0 && resolved.Resource.SuccessCondition == "" {
+		spec.SuccessCondition = "ready()"
+	}
+	names, err := manifest.ParseNames(args)
+	if (manifest.Selection{Names: names}).ChoosesMany() && strings.TrimSpace(kubectl.Selector+kubectl.FieldSelector) == "" && !kubectl.All {
+		err = errors.New("wait needs a name, a selector or --all after " + args[0])
+	}
+	return s, err
+}

@@ -1,0 +1,24 @@
+package main
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/kubestep/kubestep/step"
+)
+
+func TestWaitHasKubectlsTimeouts(t *testing.T) {
+	if got := newWait().Flags().Lookup("timeout").DefValue; got != "30s" {
+		t.Errorf("the default is %s", got)
+	}
+	for given, want := range map[time.Duration]struct {
+		timeout step.Duration
+		once    bool
+	}{time.Minute: {step.Duration(time.Minute), false}, 0: {0, true}, -time.Second: {0, false}} {
+		s, err := waitStep([]string{"job/a"}, nil, given)
+		if err != nil || s.Resource.Timeout != want.timeout || slices.Contains(s.Resource.Flags, "--once") != want.once || s.Resource.SuccessCondition != "ready()" {
+			t.Errorf("%s: got %+v, %v", given, s.Resource, err)
+		}
+	}
+}
