@@ -61,6 +61,8 @@ type Config struct {
 	Log logrus.FieldLogger
 	// OnProgress is called when the wait changes. It must not block.
 	OnProgress func(Progress)
+	// OnDiff, if set, gets each object's diff in place of Log, for a step that asks for diffs.
+	OnDiff func(text string)
 	// OnPublished is called after the result is published. Cleanup starts when it returns.
 	OnPublished func(step.Result)
 	// ShutdownTimeout bounds publishing and cleanup after a cancellation or a timeout. 0 means 25 seconds, which

@@ -46,6 +46,8 @@ type checkParts struct {
 	For                                                 []string `json:",omitempty"`
 	Once                                                bool     `json:",omitempty"`
 	Require, Tolerate                                   int      `json:",omitempty"`
+	Prune                                               bool     `json:",omitempty"`
+	PruneAllowlist                                      []string `json:",omitempty"`
 }
 
 // identity tells a step from every other, and checks tells apart two that do the same work and ask different things
@@ -77,6 +79,7 @@ func (p *plan) identity(scope, namespace string) identity {
 		p.kubectl.Kubeconfig, p.kubectl.Context, p.kubectl.Cluster, p.kubectl.Server, p.declared,
 		p.spec.WaitForCreation, p.kubectl.IgnoreNotFound, !p.kubectl.Wait, p.goal.Rules.TrustStale,
 		p.kubectl.For, p.kubectl.Once, p.goal.Require, p.options.TolerateFailures,
+		p.kubectl.Prune, p.kubectl.PruneAllowlist,
 	}
 	return identity{work: digest(parts), checks: digest(checks)[:16]}
 }

@@ -25,8 +25,14 @@ func (p *plan) permissions() string {
 	if p.options.Cleanup != step.CleanupNever {
 		verbs = append(verbs, "delete")
 	}
+	if p.spec.Diff {
+		verbs = append(verbs, "get")
+	}
 	slices.Sort(verbs)
 	text := "in all, the step uses these verbs on its objects: " + strings.Join(slices.Compact(verbs), ", ")
+	if p.kubectl.Prune {
+		text += "; to prune, also list and delete on each kind of the allowlist"
+	}
 	if p.options.Logs {
 		text += "; for logs, also list and watch on pods, and get on pods/log"
 	}

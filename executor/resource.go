@@ -12,11 +12,14 @@ import (
 	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/manifest"
 	"github.com/kubestep/kubestep/internal/present"
+	"github.com/kubestep/kubestep/internal/prune"
 	"github.com/kubestep/kubestep/internal/wait"
 	"github.com/kubestep/kubestep/internal/work"
 	"github.com/kubestep/kubestep/resource"
 	"github.com/kubestep/kubestep/step"
 )
+
+const noDocuments = "no document matches the selector"
 
 // resourceWork is a resource step at work.
 type resourceWork struct {
@@ -24,6 +27,7 @@ type resourceWork struct {
 	resolver work.Resolver
 	waiter   work.Waiter
 	verbs    verbs
+	onDiff   func(string)
 
 	targets []work.Target
 	// done says what the action did, object by object.
@@ -33,6 +37,8 @@ type resourceWork struct {
 	snapshot work.Snapshot
 	// deleting are the objects that were told to go and may still be there.
 	deleting []kube.Object
+	// survey is nil unless the step prunes.
+	survey *prune.Survey
 }
 
 func (w *resourceWork) isAwaited(t work.Target) bool {
@@ -67,7 +73,10 @@ func (w *resourceWork) Check(ctx context.Context) (err error) {
 	if p.selection.ChoosesMany() {
 		most = math.MaxInt
 	}
-	return checkAwaited(p.goal, kinds, most)
+	if err := checkAwaited(p.goal, kinds, most); err != nil {
+		return err
+	}
+	return w.checkPrune(ctx)
 }
 
 func (w *resourceWork) checkPatch(ctx context.Context, t work.Target) error {
@@ -84,9 +93,15 @@ func (w *resourceWork) checkPatch(ctx context.Context, t work.Target) error {
 
 // Act goes through the targets in order, and stops at the first refusal.
 func (w *resourceWork) Act(ctx context.Context) error {
-	p := w.plan
+	p, perform := w.plan, w.verbs.perform
+	if p.kubectl.IsDryRun() {
+		perform = (&dryRun{verbs: w.verbs}).perform
+	}
 	for i, t := range w.targets {
-		changes, snapshot, err := w.verbs.perform(ctx, t)
+		changes, snapshot, err := perform(ctx, t)
+		for _, change := range changes {
+			w.showDiff(ctx, change)
+		}
 		w.record(t, changes, err == nil)
 		switch {
 		case w.isAwaited(t):
@@ -129,14 +144,30 @@ func (w *resourceWork) record(t work.Target, changes []resource.Change, complete
 	}
 }
 
-func (w *resourceWork) Wait(ctx context.Context) (verdict wait.Verdict, err error) {
+// Wait prunes only after a success, so that a failed release keeps all that the old one needs.
+func (w *resourceWork) Wait(ctx context.Context) (wait.Verdict, error) {
+	verdict, err := w.await(ctx)
+	if err != nil || !verdict.Succeeded() {
+		return verdict, err
+	}
+	pruned, err := w.prune(ctx)
+	switch {
+	case w.plan.kubectl.IsDryRun():
+		verdict = dryRunVerdict(slices.Concat(w.done, pruned))
+	case pruned != nil:
+		verdict.Details = append(verdict.Details, present.SomeOf(pruned))
+	}
+	return verdict, err
+}
+
+func (w *resourceWork) await(ctx context.Context) (verdict wait.Verdict, err error) {
 	acted := wait.Verdict{Reason: step.ReasonCompleted, Summary: present.SomeOf(w.done)}
 	if w.done == nil {
-		acted.Summary = "no document matches the selector"
+		acted.Summary = noDocuments
 	}
 	switch {
 	case w.plan.kubectl.IsDryRun():
-		return wait.Verdict{Reason: step.ReasonDryRun, Summary: acted.Summary + " (dry run)"}, nil
+		return acted, nil
 	case !w.plan.waits():
 		return acted, w.awaitDeletions(ctx)
 	}

@@ -83,7 +83,7 @@ func (v verbs) writeTarget(ctx context.Context, t work.Target) (resource.Change,
 	if kubectl.Force {
 		recreate = new(v.deleteOptions())
 	}
-	skipBefore := !p.goal.Rules.Success.UsesReady() // which must know what the write removed
+	skipBefore := !p.spec.Diff && !p.goal.Rules.Success.UsesReady() // which must know what the write removed
 	switch p.spec.Action {
 	case step.Create:
 		return v.client.Create(ctx, t.Manifest(), v.createOptions(t.Index))

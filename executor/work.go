@@ -32,7 +32,7 @@ func (p *plan) newWork(windDown context.Context, at *site, owner *Owner, ledger 
 	if p.job != nil {
 		return &jobs.Work{Plan: p.job, Resolver: resolver, Waiter: waiter, Create: verbs.createOptions(0), ShimImage: at.shimImage, Restartable: at.restartable}
 	}
-	return &resourceWork{plan: p, resolver: resolver, waiter: waiter, verbs: verbs}
+	return &resourceWork{plan: p, resolver: resolver, waiter: waiter, verbs: verbs, onDiff: at.config.OnDiff}
 }
 
 func (p *plan) podOptions() pods.Options {

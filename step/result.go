@@ -117,6 +117,7 @@ const (
 	OutcomePatched    Outcome = "patched"
 	OutcomeReplaced   Outcome = "replaced"
 	OutcomeDeleted    Outcome = "deleted"
+	OutcomePruned     Outcome = "pruned" // deleted, because the manifest no longer holds it
 	OutcomeFound      Outcome = "found"
 	OutcomeAbsent     Outcome = "absent"
 	OutcomeUnknown    Outcome = "unknown" // a create was sent, and the cluster never said what came of it

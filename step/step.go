@@ -49,6 +49,7 @@ type Resource struct {
 	WaitForCreation  bool          `json:"waitForCreation,omitempty" flag:"wait-for-creation" on:"get" help:"Wait for the object, or a first selector match, to appear."`
 	Require          Require       `json:"require,omitempty" flag:"require" help:"How many awaited objects must succeed: all (the default), any, or a number. With a selector, the step waits for that many matches."`
 	StaleStatus      StaleStatus   `json:"staleStatus,omitempty" flag:"stale-status" enum:"wait,trust" help:"What a status with an old observedGeneration gives: no verdict (wait, the default) or a verdict (trust)."`
+	Diff             bool          `json:"diff,omitempty" flag:"diff" on:"create,apply,patch,replace,delete" help:"Log what each write changes as a diff, also in a dry run. Secret values are masked."`
 
 	Options
 }

@@ -243,7 +243,7 @@ func TestBadStepChangesNothing(t *testing.T) {
 		create("timeout: 1m"):                                `line 4: the step: unknown field "timeout"; it belongs under resource or under job`,
 		create("  successCondition: a == b c"):               "successCondition: position 8:",
 		create("  failureCondition: status.list[0] > 1"):     "position 12: conditions use gjson paths, not JSONPath; write status.list.0",
-		create("  flags: [--prune]"):                         "unknown flag --prune",
+		create("  flags: [--applyset]"):                      "unknown flag --applyset",
 		create("  flags: [--server-side]"):                   "--server-side does not apply to create",
 		create("  flags: [-f, 'https://example.org/a']"):     "not URLs",
 		create("  flags: ['--output-param=a=jq:.a | (']"):    `output "a": jqFilter: position 7`,

@@ -87,6 +87,7 @@ func (p *process) run(build stepBuilder, args []string) error {
 	config := p.config
 	config.Log, config.Pod, config.Stdin = logger, executor.CurrentPod(), os.Stdin
 	config.NoAnnotation, config.OnProgress = config.AnnotationKey == "", status.update
+	config.OnDiff = p.logDiffs(logger)
 	if p.tekton.File+p.tekton.Dir != "" {
 		p.tekton.PublishSecrets, p.tekton.Log = config.PublishSecrets, log
 		config.Sinks = append(config.Sinks, p.tekton)

@@ -40,5 +40,5 @@ func (k *Kubectl) Check(action step.Action) error {
 	case slices.Contains([]string{"exec", "attach", "portforward", "proxy", "log"}, k.Subresource):
 		return fmt.Errorf("--subresource=%s is a stream, not an object", k.Subresource)
 	}
-	return nil
+	return k.checkPrune()
 }

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/internal/diff"
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/step"
+)
+
+const exitDiffers = 1
+
+func newDiff() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "diff (-f FILE | STEP.yaml)",
+		Short: "Show what an apply, or a step file, would change",
+		Long: "Show what an apply, or a step file, would change, as kubectl diff does. It writes nothing, and masks Secrets.\n" +
+			"Exit codes: 0 no change, 1 changes, 3 cluster error, 4 timeout, 5 invalid.",
+		Example: `  kubestep diff -f manifests/ --server-side
+  kubestep diff -f manifests/ --prune -l app=web
+  kubestep diff release.yaml --input image=web:2`,
+	}
+	var source stepSource
+	var log logging
+	stepFlags := flags.NewCommandLine(step.Apply)
+	command.Flags().AddFlagSet(stepFlags.FlagSet)
+	command.Flags().StringArrayVar(&source.inputs, "input", nil, "A step file's input as `NAME=VALUE`. Repeatable.")
+	log.addFlags(command.Flags())
+	command.SetUsageFunc(groupedUsage(stepFlags.FlagSet))
+	command.SetFlagErrorFunc(func(_ *cobra.Command, cause error) error { return flags.Explain(cause, step.Apply, command.Flags()) })
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		ctx := untilSignal(func(received syscall.Signal) error { return executor.SignalError{Signal: received} })
+		logger, _ := log.logger()
+		s, err := diffStep(ctx, &source, args, stepFlags.Entries())
+		if err != nil {
+			return err
+		}
+		return printDiff(ctx, s, logger)
+	}
+	return command
+}
+
+// diffStep is a dry run, whatever the flags and the file say.
+func diffStep(ctx context.Context, source *stepSource, args, entries []string) (s step.Step, err error) {
+	switch {
+	case len(args) > 0:
+		s, err = source.load(ctx, args, entries)
+	case len(source.inputs) > 0:
+		return s, errors.New("--input is for a step file, and there is none")
+	default:
+		s.Resource = &step.Resource{Action: step.Apply, Flags: entries}
+	}
+	if err != nil {
+		return s, fmt.Errorf("%w\nAn argument is read as a step file; a manifest goes after -f", err)
+	}
+	resolved, err := flags.Resolve(s)
+	switch {
+	case err != nil:
+		return s, err
+	case s.Resource == nil || s.Resource.Action == step.Get:
+		return s, errors.New("diff needs a resource step that writes: create, apply, patch, replace or delete")
+	case !resolved.Kubectl.IsDryRun():
+		flags.Override(s, "--dry-run=server")
+	}
+	flags.Override(s, "--diff")
+	s.Outputs = step.Outputs{}
+	return s, nil
+}
+
+func printDiff(ctx context.Context, s step.Step, logger *logrus.Logger) error {
+	code, paint := 0, painter(os.Stdout)
+	config := executor.Config{Log: logger, Pod: executor.CurrentPod(), Stdin: os.Stdin, NoAnnotation: true}
+	config.OnDiff = func(text string) {
+		code = exitDiffers
+		fmt.Fprintln(console.out, paint(text))
+	}
+	result := executor.New(config).Run(ctx, s)
+	if result.ExitCode != 0 {
+		logger.Error(diff.Printable(result.Message))
+		code = max(result.ExitCode, exitError)
+	}
+	return exit(code)
+}
+
+// painter colours diffs only for a person who wants that.
+func painter(to *os.File) func(string) string {
+	if isTerminal(to) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
+		return diff.Colour
+	}
+	return func(text string) string { return text }
+}
+
+// logDiffs is the OnDiff of a step whose log a person may be watching.
+func (l *logging) logDiffs(logger *logrus.Logger) func(string) {
+	if l.logFormat == "json" {
+		return nil
+	}
+	return func(text string) { logger.Info(painter(os.Stderr)(text)) }
+}

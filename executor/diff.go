@@ -1,0 +1,56 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/kubestep/kubestep/internal/diff"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/resource"
+	"github.com/kubestep/kubestep/step"
+)
+
+// showDiff shows what the change did or would do, if the step asks for that.
+func (w *resourceWork) showDiff(ctx context.Context, change resource.Change) {
+	if !w.plan.spec.Diff {
+		return
+	}
+	log := w.waiter.Client.Log()
+	switch text := strings.TrimSuffix(w.diffOf(ctx, change), "\n"); {
+	case text == "":
+	case w.onDiff != nil:
+		w.onDiff(log.Clean(text))
+	default:
+		log.Infof("%s", text)
+	}
+}
+
+func (w *resourceWork) diffOf(ctx context.Context, change resource.Change) string {
+	before, after, kubectl := kube.Object(change.Before), kube.Object(change.After), w.plan.kubectl
+	nothing := kube.Named(after.Ref(), "")
+	// What cannot be shown must not pass for no change.
+	unknown := func(why string) string {
+		return diff.Printable(fmt.Sprintf("%s; there is no diff, because %s", change, why))
+	}
+	switch change.Outcome {
+	case "", step.OutcomeFound, step.OutcomeAbsent, step.OutcomeAdopted, step.OutcomeUnchanged:
+		return ""
+	case step.OutcomeUnknown:
+		return unknown("no reply came")
+	case step.OutcomeCreated:
+		return diff.Of(nothing, after)
+	case step.OutcomeDeleted, step.OutcomePruned:
+		after = nothing
+	}
+	if !before.Exists() && kubectl.IsDryRun() {
+		before, _ = w.waiter.Client.Read(ctx, after.Ref()) // the next check says what is missing
+	}
+	switch {
+	case !before.Exists():
+		return unknown("it could not be read first, which needs the verb get")
+	case kubectl.IsDryRun() && kubectl.Subresource != "" && kubectl.Subresource != "status":
+		return unknown("a dry run of its " + kubectl.Subresource + " does not give the whole object")
+	}
+	return diff.Of(before, after)
+}

@@ -1,0 +1,85 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubestep/kubestep/internal/diff"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/present"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/internal/work"
+	"github.com/kubestep/kubestep/resource"
+	"github.com/kubestep/kubestep/step"
+)
+
+// dryRun stands in for verbs in a dry run. It remembers what later documents would rest on, since the server does not.
+type dryRun struct {
+	verbs verbs
+	// newNamespaces would have been created by now, and changedKinds defined anew.
+	newNamespaces []string
+	changedKinds  []kube.Kind
+}
+
+func (d *dryRun) perform(ctx context.Context, t work.Target) ([]resource.Change, kube.Snapshot, error) {
+	if t.NewKind { // the CRD may be installed already, and have objects
+		_, err := d.verbs.api.KindOf(ctx, t.Kind.APIVersion, t.Kind.Name)
+		if _, t.NewKind = errors.AsType[*kube.UnknownKindError](err); err != nil && !t.NewKind {
+			return nil, kube.Snapshot{}, err
+		}
+	}
+	if slices.Contains(d.newNamespaces, t.Namespace) {
+		return d.onClient().perform(ctx, t)
+	}
+	changes, snapshot, err := d.verbs.perform(ctx, t)
+	// A dry run keeps the version. Another one means that someone else's change would show as the step's.
+	for tries := 1; err == nil && tries < kube.MaxRaces && d.verbs.plan.spec.Diff && slices.ContainsFunc(changes, wasOvertaken); tries++ {
+		changes, snapshot, err = d.verbs.perform(ctx, t)
+	}
+	if kube.BreaksSchema(err) && slices.ContainsFunc(d.changedKinds, t.Kind.Is) {
+		d.verbs.api.Log().Warnf("%s does not fit its CRD as that is now, and no server can check it against the new one: %s", t.Ref, kube.OneLine(err))
+		return d.onClient().perform(ctx, t)
+	}
+	for i, change := range changes {
+		d.remember(change)
+		if change.Outcome == step.OutcomeRecreated { // the server cannot try a name that is taken
+			changes[i].After = t.Manifest()
+		}
+	}
+	return changes, snapshot, err
+}
+
+func wasOvertaken(change resource.Change) bool {
+	before, after := kube.Object(change.Before), kube.Object(change.After)
+	return before.Version() != "" && after.Version() != "" && before.Version() != after.Version()
+}
+
+func (d *dryRun) remember(change resource.Change) {
+	switch after := kube.Object(change.After); {
+	case change.Outcome == step.OutcomeCreated && after.Kind().Is(kube.Kind{APIVersion: "v1", Name: "Namespace"}):
+		d.newNamespaces = append(d.newNamespaces, after.Name())
+	case after.Kind().Name == "CustomResourceDefinition" && diff.Of(kube.Object(change.Before), after) != "":
+		d.changedKinds = append(d.changedKinds, kube.KindsDefinedBy([]byte(after.JSON()))...)
+	}
+}
+
+// onClient works out a write without the server's defaults and checks.
+func (d *dryRun) onClient() verbs {
+	local := d.verbs
+	local.plan, local.write.DryRun = new(*local.plan), resource.DryRunClient
+	local.plan.kubectl.ServerSide, local.plan.kubectl.ForceConflicts = false, false
+	return local
+}
+
+// dryRunVerdict names every object, since a dry run has no other log of them.
+func dryRunVerdict(done []string) wait.Verdict {
+	verdict := wait.Verdict{Reason: step.ReasonDryRun, Summary: cmp.Or(present.SomeOf(done), noDocuments) + " (dry run)"}
+	if present.SomeOf(done) != strings.Join(done, ", ") {
+		verdict.Summary, verdict.Details = fmt.Sprintf("%d objects (dry run):", len(done)), done
+	}
+	return verdict
+}
