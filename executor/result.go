@@ -70,7 +70,7 @@ func (p *plan) explain(times *deadlines, at *site, ledger *work.Ledger, verdict 
 	settling, stop := context.WithTimeout(times.windDown, explainWithin)
 	defer stop()
 	ledger.Settle(settling, at.client, at.identity.work)
-	verdict.Details = slices.Concat(verdict.Details, p.causes(times.windDown, at.client, verdict))
+	verdict.Details = slices.Concat(verdict.Details, p.causes(times.windDown, at, verdict))
 	if left := p.leftBehind(times.step, ledger, verdict.Reason); left != "" {
 		verdict.Details = append(verdict.Details, left)
 	}
@@ -78,14 +78,17 @@ func (p *plan) explain(times *deadlines, at *site, ledger *work.Ledger, verdict 
 }
 
 // causes asks about the first few culprits. A cancelled step has no time for requests.
-func (p *plan) causes(ctx context.Context, client *kube.Client, verdict wait.Verdict) (causes []string) {
+func (p *plan) causes(ctx context.Context, at *site, verdict wait.Verdict) (causes []string) {
 	const most = 3
+	if p.job != nil && len(verdict.Culprits) == 0 { // a command's exit code does not say who stopped it
+		return at.seen.Blows()
+	}
 	ctx, stop := context.WithTimeout(ctx, explainWithin)
 	defer stop()
 	for _, culprit := range verdict.Culprits[:min(len(verdict.Culprits), most)] {
 		lines := p.goal.Rules.OwnAccount(culprit.JSON())
 		if verdict.Reason != step.ReasonCancelled {
-			lines = append(lines, pods.Diagnose(ctx, client, culprit, p.podOptions())...)
+			lines = append(lines, pods.Diagnose(ctx, at.client, culprit, p.podOptions(at), slices.Concat(lines, verdict.Details, []string{verdict.Summary}))...)
 		}
 		if len(verdict.Culprits) > 1 && len(lines) > 0 {
 			causes = append(causes, culprit.String()+":")

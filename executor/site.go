@@ -69,6 +69,8 @@ type site struct {
 	identity      identity
 	// restartable says that a later run would have the same identity.
 	restartable bool
+	// seen is what the waits saw of pods, for the explanation of a failure.
+	seen pods.Memory
 }
 
 // connect sends nothing. It also checks the files that Check leaves out because they depend on this machine.

@@ -21,7 +21,7 @@ func (p *plan) newWork(windDown context.Context, at *site, owner *Owner, ledger 
 		resolver.Missing = work.AwaitMissingKinds
 	}
 	waiter := work.Waiter{
-		Client: at.client, Ledger: ledger, Poll: time.Duration(p.options.Poll), Pods: p.podOptions(), Warnings: at.warnings, WindDown: windDown,
+		Client: at.client, Ledger: ledger, Poll: time.Duration(p.options.Poll), Pods: p.podOptions(at), Warnings: at.warnings, WindDown: windDown,
 	}
 	if report := at.config.OnProgress; report != nil {
 		waiter.OnProgress = func(done, total int, message string) {
@@ -35,10 +35,10 @@ func (p *plan) newWork(windDown context.Context, at *site, owner *Owner, ledger 
 	return &resourceWork{plan: p, resolver: resolver, waiter: waiter, verbs: verbs, onDiff: at.config.OnDiff}
 }
 
-func (p *plan) podOptions() pods.Options {
-	options := pods.Options{Logs: p.options.Logs}
+func (p *plan) podOptions(at *site) pods.Options {
+	options := pods.Options{Logs: p.options.Logs, Kinds: p.goal.Rules.Kinds, Memory: &at.seen}
 	if p.job != nil {
-		options.Marker, options.Confidential = shim.Marker, p.job.HasSecretScript()
+		options.JobStep, options.Marker, options.Confidential = true, shim.Marker, p.job.HasSecretScript()
 	}
 	return options
 }

@@ -18,6 +18,8 @@ type Container struct {
 	Reason, Message string
 	// HasRun says that there is a log to read.
 	HasRun bool
+	// outOfMemory says that the run which gave ExitCode was killed for its memory.
+	outOfMemory bool
 }
 
 // Containers lists a pod's containers, init containers first.
@@ -34,7 +36,7 @@ func Containers(pod kube.Object) []Container {
 		if c.Terminated {
 			last = state.Get("terminated")
 		}
-		c.ExitCode = int(last.Get("exitCode").Int())
+		c.ExitCode, c.outOfMemory = int(last.Get("exitCode").Int()), last.Get("reason").Str == "OOMKilled"
 		all = append(all, c)
 	}
 	return all
@@ -64,18 +66,4 @@ func (c Container) String() string {
 		text += ": " + redact.Shorten(c.Message, 500)
 	}
 	return text
-}
-
-// obstacles says what keeps a pod from running.
-func obstacles(pod kube.Object) []string {
-	var found []string
-	if scheduled := pod.Get(`status.conditions.#(type=="PodScheduled")`); scheduled.Get("status").Str == "False" {
-		found = append(found, scheduled.Get("reason").Str+": "+scheduled.Get("message").Str)
-	}
-	for _, container := range Containers(pod) {
-		if container.Stuck() {
-			found = append(found, container.String())
-		}
-	}
-	return found
 }

@@ -2,87 +2,139 @@ package pods
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/tail"
 )
 
-// Diagnose collects what the cluster knows about why an object failed or is not done: warning events, stuck
-// pods, exit codes and the end of the log. What the step may not read is named with the rule that would allow it.
-func Diagnose(ctx context.Context, client *kube.Client, root kube.Object, options Options) []string {
-	const mostEvents, mostPods = 5, 3
-	w := workloadOf(client, root)
-	if !w.hasPods && !root.Kind().HasStatus() {
-		return nil
-	}
-	var lines, denied []string
-	note := func(err error) {
-		if e, ok := errors.AsType[*kube.Error](err); ok && e.LacksPermission() && !slices.Contains(denied, "for more detail, "+e.MissingRule()) {
-			denied = append(denied, "for more detail, "+e.MissingRule())
-		}
-	}
+const (
+	mostEvents, mostPods = 5, 3
+	listWithin           = 3 * time.Second
+)
 
-	warnings, err := client.List(ctx, warningsIn(root.Ref().Namespace))
-	note(err)
-	for _, event := range warnings.Objects {
-		if line := "warning: " + describeEvent(event); w.concerns(ctx, event) && !slices.Contains(lines, line) {
-			lines = append(lines, line)
-		}
-	}
-	lines = lines[max(0, len(lines)-mostEvents):]
-
-	pods, err := w.list(ctx)
-	note(err)
-	slices.SortStableFunc(pods, func(a, b kube.Object) int { // newest first
-		return strings.Compare(b.Get("metadata.creationTimestamp").Str, a.Get("metadata.creationTimestamp").Str)
-	})
-	told := 0
-	for _, pod := range pods {
-		story, err := diagnosePod(ctx, client, pod, options, told == 0)
-		note(err)
-		lines = append(lines, story...)
-		if len(story) > 0 {
-			told++
-		}
-		if told == mostPods {
-			break
-		}
-	}
-	return append(lines, denied...)
+// diagnosis is one call of Diagnose.
+type diagnosis struct {
+	*workload
+	options Options
+	// denied names the rules that would have told more.
+	denied []string
+	// listed says that the pods were read, so that an event about another pod is a stranger's.
+	listed bool
+	// suspect is the first pod that is not well, if there is one.
+	suspect kube.Object
 }
 
-func diagnosePod(ctx context.Context, client *kube.Client, pod kube.Object, options Options, withLog bool) (lines []string, err error) {
-	const tailLines, tailBytes = 20, 64 << 10
-	for _, obstacle := range obstacles(pod) {
-		lines = append(lines, fmt.Sprintf("pod %s: %s", pod.Name(), obstacle))
+// Diagnose collects what the cluster knows about why an object failed or is not done: warning events, stuck and lost
+// pods, exit codes and the end of the log. What the step may not read is named with the rule that would allow it.
+// said is what the message holds already.
+func Diagnose(ctx context.Context, client *kube.Client, root kube.Object, options Options, said []string) []string {
+	d := &diagnosis{workload: options.Memory.workload(client, root, options), options: options}
+	d.learn(root)
+	if !d.hasPods && !root.Kind().HasStatus() {
+		return nil
 	}
-	unready := pod.Get(`status.conditions.#(type=="Ready").status`).Str != "True"
-	for _, container := range Containers(pod) {
-		// A termination message can be the end of the log.
-		container.Message = forPeople(container.Message, options.Marker)
-		if options.Confidential && container.Reason != "StartError" {
-			container.Message = ""
+	stories := d.tellOfPods(ctx)
+	known := strings.Join(said, "\n")
+	lines := d.tellOfWarnings(ctx, known)
+	if fix := fixFor(known+strings.Join(lines, "\n"), options); fix != "" {
+		lines = append(lines, fix)
+	}
+	if len(lines) == 0 && !d.suspect.Exists() && len(d.denied) == 0 {
+		lines = d.tellOfLastEvent(ctx)
+	}
+	return slices.Concat(lines, stories, d.denied)
+}
+
+func (d *diagnosis) note(err error) {
+	if rule := missingRule(err); rule != "" && !slices.Contains(d.denied, rule) {
+		d.denied = append(d.denied, rule)
+	}
+}
+
+func (d *diagnosis) tellOfPods(ctx context.Context) (lines []string) {
+	suspects, lost, count := shortlist{most: mostPods}, d.remembered(), 0
+	isSuspect := func(pod kube.Object) bool { return isUnfinished(pod) || isTroubled(pod) }
+	// The rest of the time is for the events and the log.
+	listing, stop := context.WithTimeout(ctx, listWithin)
+	defer stop()
+	complete, err := d.find(listing, search{"status.phase!=Succeeded", isSuspect}, func(pod kube.Object) {
+		count++
+		lost = slices.DeleteFunc(lost, func(known kube.Object) bool { return known.UID() == pod.UID() })
+		if isTroubled(pod) {
+			suspects.add(pod, 1)
+		} else if isSuspect(pod) {
+			suspects.add(pod, 0)
 		}
+	})
+	d.note(err)
+	d.listed = err == nil
+	for _, pod := range suspects.objects() {
+		if !d.suspect.Exists() {
+			d.suspect = pod
+		}
+		lines = append(lines, d.tellOfPod(ctx, pod, len(lines) == 0)...)
+	}
+	slices.SortStableFunc(lost, newestFirst)
+	for _, pod := range lost[:min(len(lost), mostPods)] {
+		lines = append(lines, d.tellOfLostPod(pod)...)
+	}
+	switch {
+	case count > 0 || len(lost) > 0:
+	case kube.IsInterrupted(err):
+		lines = append(lines, "its pods could not be listed in time")
+	case complete && d.expectsPods():
+		lines = append(lines, "it has no pod")
+	}
+	return lines
+}
+
+func (d *diagnosis) tellOfPod(ctx context.Context, pod kube.Object, withLog bool) []string {
+	const tailLines, tailBytes = 20, 64 << 10
+	lines := about(pod, append(blows(pod), obstacles(pod)...)...)
+	for _, container := range Containers(pod) {
 		switch {
 		case container.Terminated && container.ExitCode != 0:
-			lines = append(lines, fmt.Sprintf("pod %s: %s", pod.Name(), container))
-		case container.Running && (unready || pod.Get("spec.restartPolicy").Str != "Always"):
-			lines = append(lines, fmt.Sprintf("pod %s: container %s is still running", pod.Name(), container.Name))
+			lines = append(lines, about(pod, d.describe(container))...)
+		case container.Running && isUnfinished(pod):
+			lines = append(lines, about(pod, fmt.Sprintf("container %s is still running", container.Name))...)
 		case container.ExitCode == 0:
 			continue
 		}
-		if options.Confidential || !withLog {
+		if d.options.Confidential || !withLog {
 			continue
 		}
-		var log string
-		log, err = LogTail(ctx, client, pod.Ref(), container.Name, tailLines, tailBytes)
-		lines = append(lines, tail.Quote(client.Log().Clean(forPeople(log, options.Marker)))...)
+		log, err := LogTail(ctx, d.client, pod.Ref(), container.Name, tailLines, tailBytes)
+		d.note(err)
+		lines = append(lines, tail.Quote(d.client.Log().Clean(forPeople(log, d.options.Marker)))...)
 	}
-	return lines, err
+	return lines
+}
+
+// tellOfLostPod has only what an observer saw.
+func (d *diagnosis) tellOfLostPod(pod kube.Object) []string {
+	facts := append(blows(pod), obstacles(pod)...)
+	for _, container := range Containers(pod) {
+		if container.ExitCode != 0 && !container.Stuck() {
+			facts = append(facts, d.describe(container))
+		}
+	}
+	if disruption(pod) == "" && d.listed {
+		facts = append(facts, "it was deleted")
+	}
+	return about(pod, facts...)
+}
+
+func (d *diagnosis) describe(container Container) string {
+	// A termination message can be the end of the log.
+	container.Message = forPeople(container.Message, d.options.Marker)
+	if d.options.Confidential && container.Reason != "StartError" {
+		container.Message = ""
+	}
+	return container.String()
 }
 
 func forPeople(log, marker string) string {

@@ -38,6 +38,7 @@ type logStream struct {
 	catchingUp        bool // the earlier run is being read
 	complete          bool // all that the container has written so far was read after it ended
 	refused           bool
+	loss              logLoss
 
 	mu      sync.Mutex
 	state   Container
@@ -97,6 +98,7 @@ func (s *logStream) follow(ctx context.Context) {
 // drain reads what follow has not, after follow has returned.
 func (s *logStream) drain(ctx context.Context) {
 	backoff := s.client.Backoff()
+	defer s.tellLoss()
 	defer s.flush()
 	for range kube.FewRetries {
 		if state, gone := s.current(); gone || s.refused || s.complete && !state.Running && state.Restarts == s.restartsRead {
@@ -123,6 +125,7 @@ func (s *logStream) catchUp(ctx context.Context, follow bool) *kube.Error {
 		}
 		s.flush()
 		s.restartsRead, s.catchingUp, s.cursor.gaps = state.Restarts, false, nil
+		s.loss.restarted()
 	}
 	mode := ""
 	if follow && state.Running {
@@ -208,9 +211,18 @@ func (s *logStream) print(line string) {
 		s.client.Log().Debugf("[%s/%s] %s", s.pod.Name, s.container, line)
 		return
 	}
+	if !s.catchingUp && s.loss.note(s.cursor.jumpsTo(at), s.cursor.newest, at) {
+		s.tellLoss()
+	}
 	unseen := s.catchingUp && s.cursor.missed(at) || s.cursor.isNew(at, line)
 	if text, forPeople := cutMarker(text, s.marker); unseen && forPeople {
 		s.client.Log().Infof("[%s/%s] %s", s.pod.Name, s.container, text)
+	}
+}
+
+func (s *logStream) tellLoss() {
+	if lost := s.loss.take(); lost != "" {
+		s.client.Log().Warnf("[%s/%s] %s", s.pod.Name, s.container, lost)
 	}
 }
 

@@ -2,31 +2,74 @@
 package pods
 
 import (
-	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubestep/kubestep/internal/condition"
 	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/watch"
 )
 
-// workload finds the pods that one object owns or selects.
+// Options say what is shown of a workload.
+type Options struct {
+	// Logs streams the log of every container, or of those that LogSelector and LogContainer choose.
+	Logs                      bool
+	LogSelector, LogContainer string
+	// JobStep says that the step has built the pods, so that LogSelector chooses among them, and advice names its options.
+	JobStep bool
+	// Marker starts the part of a log line that is not meant for people.
+	Marker string
+	// Confidential keeps all that the containers wrote out of a diagnosis.
+	Confidential bool
+	// Kinds names the pods of custom kinds.
+	Kinds *condition.Kinds
+	// Memory, if set, carries what an Observer saw to the diagnosis.
+	Memory *Memory
+	// OnPod is called with each version of each pod, one call at a time.
+	OnPod func(watch.Event)
+	// OnError is called if the pods cannot be followed.
+	OnError func(error)
+}
+
+// workload knows which pods one object owns or selects. It is safe for concurrent use.
 type workload struct {
 	client *kube.Client
 	root   kube.Object
+	kinds  *condition.Kinds
 	// pods is a query for at least those pods, if there can be any. It is exact, or else the whole namespace.
 	pods           kube.Query
 	hasPods, exact bool
 	selector       labels.Selector
-	descends       sync.Map // an owner's UID to whether the root is its ancestor
+	members        sync.Map // an object's UID to whether it is part of the workload
+
+	mu sync.Mutex
+	// leads has what the table of kinds said of each version of the root, since a retry may get other pods.
+	leads []lead
+	// troubled has the last telling version of a few pods, which may be gone by now.
+	troubled []kube.Object
 }
 
-func workloadOf(client *kube.Client, root kube.Object) *workload {
-	w := &workload{client: client, root: root, pods: kube.Query{Ref: kube.Ref{Kind: kube.Pods, Namespace: root.Ref().Namespace}}, selector: selectorOf(root)}
+// lead chooses pods by their labels, or one by its name.
+type lead struct {
+	query    kube.Query
+	selector labels.Selector
+	name     string
+}
+
+func podsIn(namespace string) kube.Query {
+	return kube.Query{Ref: kube.Ref{Kind: kube.Pods, Namespace: namespace}}
+}
+
+func workloadOf(client *kube.Client, root kube.Object, kinds *condition.Kinds) *workload {
+	w := &workload{client: client, root: root, kinds: kinds, pods: podsIn(root.Ref().Namespace), selector: selectorOf(root)}
+	w.members.Store(root.UID(), true)
 	switch {
 	case root.Kind().Is(kube.Pods):
 		w.pods.Name, w.hasPods, w.exact = root.Name(), true, true
@@ -58,64 +101,74 @@ func selectorOf(o kube.Object) labels.Selector {
 	return selector
 }
 
-func (w *workload) includes(ctx context.Context, pod kube.Object) bool {
+// learn takes what the table of kinds says of this version of the root, and returns the leads that are new.
+func (w *workload) learn(root kube.Object) (added []lead) {
+	if w.exact || w.pods.Namespace == "" {
+		return nil
+	}
+	text, name := w.kinds.PodSelector(root.JSON())
+	byLabels, byName := lead{query: w.pods}, lead{query: w.pods, name: name}
+	if selector, err := labels.Parse(text); err == nil && !selector.Empty() {
+		byLabels.query.Selector, byLabels.selector = text, selector
+		added = append(added, byLabels)
+	}
+	if name != "" {
+		byName.query.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
+		added = append(added, byName)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	added = slices.DeleteFunc(added, func(l lead) bool {
+		return slices.ContainsFunc(w.leads, func(known lead) bool { return known.query.String() == l.query.String() })
+	})
+	w.leads = append(w.leads, added...)
+	return added
+}
+
+func (w *workload) knownLeads() []lead {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.leads)
+}
+
+// hasLeadTo reports a pod that the query of some lead returns.
+func (w *workload) hasLeadTo(pod kube.Object) bool {
+	return slices.ContainsFunc(w.knownLeads(), func(l lead) bool {
+		return l.name == pod.Name() || l.selector != nil && l.selector.Matches(labelsOf(pod))
+	})
+}
+
+// claims reports a pod that is the workload's whoever owns it.
+func (w *workload) claims(pod kube.Object) bool {
 	if w.exact {
 		return w.pods.Name == "" || pod.UID() == w.root.UID()
 	}
-	var podLabels labels.Set
-	_ = json.Unmarshal([]byte(pod.Get("metadata.labels").Raw), &podLabels) // no labels is no match
-	return w.selector != nil && w.selector.Matches(podLabels) || w.owns(ctx, pod, 0)
+	return w.selector != nil && w.selector.Matches(labelsOf(pod)) || w.hasLeadTo(pod) && !w.isLeftOver(pod)
 }
 
-func (w *workload) owns(ctx context.Context, o kube.Object, depth int) bool {
-	for _, owner := range o.Get("metadata.ownerReferences").Array() {
-		if w.isAncestorOf(ctx, owner, depth) {
-			return true
-		}
-	}
-	return false
+// isLeftOver reports a pod of an earlier object of the root's name, which has the same labels.
+func (w *workload) isLeftOver(pod kube.Object) bool {
+	return created(pod) < created(w.root) || slices.ContainsFunc(ownersOf(pod), w.isNamesake)
 }
 
-// isAncestorOf follows a reference up through its owners, as far as the step may read them.
-func (w *workload) isAncestorOf(ctx context.Context, reference gjson.Result, depth int) bool {
-	const maxDepth = 4
-	uid := strings.Clone(reference.Get("uid").Str)
-	if uid == w.root.UID() || depth == maxDepth {
-		return uid == w.root.UID()
-	}
-	if known, cached := w.descends.Load(uid); cached {
-		return known.(bool)
-	}
-	descends := false
-	kind, err := w.client.KindOf(ctx, reference.Get("apiVersion").Str, reference.Get("kind").Str)
-	if err == nil && kind.Namespaced {
-		owner, err := w.client.Read(ctx, kube.Ref{Kind: kind, Namespace: w.root.Ref().Namespace, Name: reference.Get("name").Str})
-		descends = err == nil && owner.UID() == uid && w.owns(ctx, owner, depth+1)
-	}
-	if ctx.Err() == nil {
-		w.descends.Store(uid, descends)
-	}
-	return descends
+func (w *workload) isNamesake(reference gjson.Result) bool {
+	return reference.Get("kind").Str == w.root.Kind().Name && reference.Get("name").Str == w.root.Name() && reference.Get("uid").Str != w.root.UID()
 }
 
-// Of lists the pods that the object owns or selects.
-func Of(ctx context.Context, client *kube.Client, root kube.Object) ([]kube.Object, error) {
-	return workloadOf(client, root).list(ctx)
+// expectsPods reports a workload for which having no pod is worth a word.
+func (w *workload) expectsPods() bool { return w.exact && w.pods.Name == "" || len(w.knownLeads()) > 0 }
+
+func labelsOf(o kube.Object) labels.Set {
+	set := labels.Set{}
+	for key, value := range o.Get("metadata.labels").Map() {
+		set[key] = value.Str
+	}
+	return set
 }
 
-func (w *workload) list(ctx context.Context) ([]kube.Object, error) {
-	if !w.hasPods {
-		return nil, nil
-	}
-	found, err := w.client.List(ctx, w.pods)
-	if kube.IsAbsent(err) {
-		return nil, nil
-	}
-	var pods []kube.Object
-	for _, pod := range found.Objects {
-		if w.includes(ctx, pod) {
-			pods = append(pods, pod)
-		}
-	}
-	return pods, err
-}
+func ownersOf(o kube.Object) []gjson.Result { return o.Get("metadata.ownerReferences").Array() }
+
+// created sorts as the time does.
+func created(o kube.Object) string { return o.Get("metadata.creationTimestamp").Str }
+
+func newestFirst(a, b kube.Object) int { return strings.Compare(created(b), created(a)) }

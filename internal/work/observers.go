@@ -2,6 +2,9 @@ package work
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -33,10 +36,12 @@ type observers struct {
 	// pending are the objects to start on, and running has nil for one that has neither pods nor events.
 	pending map[string]kube.Object
 	running map[string]*pods.Observer
+	// selecting has the namespaces in which an observer shows what logSelector chooses. A second would repeat it.
+	selecting map[string]bool
 }
 
 func startObservers(ctx context.Context, w *Waiter) *observers {
-	o := &observers{waiter: w, ctx: ctx, pending: map[string]kube.Object{}, running: map[string]*pods.Observer{}}
+	o := &observers{waiter: w, ctx: ctx, pending: map[string]kube.Object{}, running: map[string]*pods.Observer{}, selecting: map[string]bool{}}
 	o.started = w.Pods.Logs || w.Pods.OnPod != nil
 	o.timer = w.Client.Clock().AfterFunc(observeAfter, func() {
 		o.mu.Lock()
@@ -51,8 +56,10 @@ func (o *observers) note(changes []wait.Status) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, status := range changes {
-		_, observed := o.running[status.Object.Key()]
+		observer, observed := o.running[status.Object.Key()]
 		switch {
+		case observer != nil:
+			observer.Update(status.Object)
 		case observed || !status.Object.Exists():
 		case o.waiter.Pods.Logs || o.waiter.Pods.OnPod != nil || status.State == condition.Waiting && len(o.pending)+len(o.running) < maxObserved:
 			o.pending[status.Object.Key()] = status.Object
@@ -67,12 +74,20 @@ func (o *observers) note(changes []wait.Status) {
 
 func (o *observers) startPending() {
 	w := o.waiter
-	for key, object := range o.pending {
+	for _, object := range slices.SortedFunc(maps.Values(o.pending), oldestFirst) {
+		options, namespace := w.Pods, pods.LogNamespace(w.Client, object)
+		if options.LogSelector != "" {
+			options.Logs, o.selecting[namespace] = !o.selecting[namespace], true
+		}
 		outcome := w.Ledger.Outcome(object)
 		made := outcome == step.OutcomeCreated || outcome == step.OutcomeRecreated
-		o.running[key] = pods.Observe(o.ctx, w.Client, w.Warnings, object, made, w.Pods)
+		o.running[object.Key()] = pods.Observe(o.ctx, w.Client, w.Warnings, object, made, options)
 	}
 	clear(o.pending)
+}
+
+func oldestFirst(a, b kube.Object) int {
+	return strings.Compare(a.Get("metadata.creationTimestamp").Str, b.Get("metadata.creationTimestamp").Str)
 }
 
 // stop prints what the logs still hold.

@@ -1,0 +1,87 @@
+package pods
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/kubestep/kubestep/internal/kube"
+)
+
+// tellOfWarnings gives the latest warning events, each once. It leaves out a refusal that known quotes.
+func (d *diagnosis) tellOfWarnings(ctx context.Context, known string) (lines []string) {
+	reads, told := new(allowance(fewestOwnerReads)), map[string]bool{}
+	var events []kube.Object
+	for _, event := range d.readWarnings(ctx) {
+		if d.trace(ctx, event.Get("involvedObject"), 0, reads) == member {
+			events = append(events, event)
+		}
+	}
+	slices.SortStableFunc(events, latestFirst)
+	for _, event := range events {
+		_, refusal, refused := strings.Cut(messageOf(event), " is forbidden: ")
+		if key := gist(event); !told[key] && len(lines) < mostEvents && (!refused || !strings.Contains(known, refusal)) {
+			told[key], lines = true, append(lines, "warning: "+describeEvent(event))
+		}
+	}
+	slices.Reverse(lines)
+	return lines
+}
+
+func latestFirst(a, b kube.Object) int { return strings.Compare(lastSeen(b), lastSeen(a)) }
+
+// readWarnings returns those that may be about the workload, the likeliest first. In a namespace with more than a page
+// of them, it asks only about the controllers and the one suspect pod.
+func (d *diagnosis) readWarnings(ctx context.Context) []kube.Object {
+	likely := shortlist{most: mostCandidates}
+	consider := func(event kube.Object) {
+		switch subject := event.Get("involvedObject"); {
+		case d.isMember(subject.Get("uid").Str):
+			likely.add(event, 2)
+		case !d.mayHaveCaused(event) || d.listed && d.hasPods && isAboutPod(event):
+		case d.isNamedAfterRoot(subject.Get("name").Str):
+			likely.add(event, 1)
+		case d.hasPods && !d.exact && event.Get("reason").Str == "FailedCreate": // an operator names its parts as it likes
+			likely.add(event, 0)
+		}
+	}
+	query := warningsIn(d.root.Ref().Namespace)
+	next, err := readPage(ctx, d.client, query, "", consider)
+	d.note(err)
+	if next == "" {
+		return likely.objects()
+	}
+	subjects := []string{"involvedObject.kind!=Pod"}
+	if d.suspect.Exists() {
+		subjects = append(subjects, "involvedObject.uid="+d.suspect.UID())
+	}
+	for _, subject := range subjects {
+		narrow := query
+		narrow.FieldSelector += "," + subject
+		_, err = readPages(ctx, d.client, narrow, consider)
+		d.note(err)
+	}
+	return likely.objects()
+}
+
+// mayHaveCaused is false for an event that was last seen before there was a root.
+func (w *workload) mayHaveCaused(event kube.Object) bool {
+	return strings.TrimSuffix(lastSeen(event), "Z") >= strings.TrimSuffix(created(w.root), "Z")
+}
+
+// tellOfLastEvent is for an object that waits with no warning, such as a claim for its first consumer.
+func (d *diagnosis) tellOfLastEvent(ctx context.Context) []string {
+	query := warningsIn(d.root.Ref().Namespace)
+	query.FieldSelector = "type=Normal,involvedObject.uid=" + d.root.UID()
+	var last kube.Object
+	_, err := readPage(ctx, d.client, query, "", func(event kube.Object) {
+		if lastSeen(event) >= lastSeen(last) {
+			last = event
+		}
+	})
+	d.note(err)
+	if !last.Exists() {
+		return nil
+	}
+	return []string{"last event: " + describeEvent(last)}
+}

@@ -1,0 +1,112 @@
+package pods
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/kubestep/kubestep/internal/kube"
+)
+
+// budget is asked before each read of an owner, so that a namespace full of strangers cannot cost a request for each.
+type budget interface{ TryAccept() bool }
+
+// allowance is a budget of so many reads.
+type allowance int
+
+func (a *allowance) TryAccept() bool {
+	*a = max(*a-1, -1)
+	return *a >= 0
+}
+
+// membership is whether an object is part of a workload. Of several answers, the highest counts.
+type membership int
+
+const (
+	stranger membership = iota
+	// untraced is for an object whose owners were not read.
+	untraced
+	member
+)
+
+// place judges a pod, and remembers a member, so that its events need no request.
+func (w *workload) place(ctx context.Context, pod kube.Object, reads budget) membership {
+	found := member
+	if !w.claims(pod) {
+		found = w.traceOwners(ctx, pod, 0, reads)
+	}
+	if found == member {
+		w.members.Store(pod.UID(), true)
+	}
+	return found
+}
+
+func (w *workload) isMember(uid string) bool {
+	known, _ := w.members.Load(uid)
+	return known == true
+}
+
+func (w *workload) traceOwners(ctx context.Context, o kube.Object, depth int, reads budget) membership {
+	found := stranger
+	for _, owner := range ownersOf(o) {
+		if found != member {
+			found = max(found, w.trace(ctx, owner, depth, reads))
+		}
+	}
+	return found
+}
+
+// trace follows a reference up through its owners, as far as the step may read them.
+func (w *workload) trace(ctx context.Context, reference gjson.Result, depth int, reads budget) membership {
+	const maxDepth = 4
+	uid := strings.Clone(reference.Get("uid").Str)
+	switch known, cached := w.members.Load(uid); {
+	case known == true:
+		return member
+	case cached || depth == maxDepth || w.isNamesake(reference):
+		return stranger
+	case !reads.TryAccept():
+		return untraced
+	}
+	found := stranger
+	if owner := w.read(ctx, reference); owner.UID() == uid {
+		found = w.traceOwners(ctx, owner, depth+1, reads)
+	}
+	if found != untraced && ctx.Err() == nil {
+		w.members.LoadOrStore(uid, found == member)
+	}
+	return found
+}
+
+// read gives no object for one that cannot be read.
+func (w *workload) read(ctx context.Context, reference gjson.Result) kube.Object {
+	kind, err := w.client.KindOf(ctx, reference.Get("apiVersion").Str, reference.Get("kind").Str)
+	if err != nil || !kind.Namespaced {
+		return kube.Object{}
+	}
+	object, _ := w.client.Read(ctx, kube.Ref{Kind: kind, Namespace: w.root.Ref().Namespace, Name: reference.Get("name").Str})
+	return object
+}
+
+// isNamedAfterRoot holds for most descendants.
+func (w *workload) isNamedAfterRoot(name string) bool {
+	const keptOfLongNames = 50
+	return strings.HasPrefix(name, w.root.Name()[:min(len(w.root.Name()), keptOfLongNames)])
+}
+
+const mostSigns = 3
+
+// resemblance counts the signs that a pod descends from the root. They decide only whose owners are read first.
+func (w *workload) resemblance(pod kube.Object) (signs int) {
+	labelled := slices.ContainsFunc(pod.Get("metadata.labels.@values").Array(), func(value gjson.Result) bool {
+		return value.Str == w.root.Name() || value.Str == w.root.UID()
+	})
+	for _, sign := range [mostSigns]bool{labelled, w.isNamedAfterRoot(pod.Name()), created(pod) >= created(w.root)} {
+		if sign {
+			signs++
+		}
+	}
+	return signs
+}
