@@ -28,7 +28,7 @@ func TestBinaryStaysSmall(t *testing.T) {
 	e.contains("the imports", imports, "k8s.io/client-go/rest\n")
 	e.lacks("the imports", imports, "k8s.io/kubectl", "k8s.io/cli-runtime", "controller-runtime", "k8s.io/client-go/kubernetes",
 		"k8s.io/client-go/discovery", "k8s.io/api/apps", "sigs.k8s.io/kustomize", "cel-go", "cel.dev/", "go.opentelemetry.io/otel/sdk",
-		"go.opentelemetry.io/otel/exporters", modulePath+"hack/", modulePath+"test/")
+		"go.opentelemetry.io/otel/exporters", modulePath+"hack/", modulePath+"test/", modulePath+"internal/kubetest")
 	if module := e.goCommand("mod", "edit", "-print"); regexp.MustCompile(`(?m)^(replace|tool)\b`).MatchString(module) {
 		t.Error("go.mod has a replace or tool directive, which go install refuses or drags along")
 	}
@@ -48,7 +48,7 @@ var importOrder = []string{
 	"cmd/kubestep", "internal/argo/", "internal/argo", "executor", "internal/jobs", "job", "internal/shim", "internal/work", "outputs", "resource",
 	"internal/diff", "internal/prune", "internal/attempts", "internal/quota", "internal/await", "internal/wait", "internal/pods", "internal/watch", "internal/kube",
 	"internal/manifest", "internal/present", "internal/condition", "internal/flags", "step", "internal/document", "internal/jq", "internal/redact", "internal/tail",
-	"internal/spool", "internal/async",
+	"internal/spool", "internal/async", "internal/kubetest",
 }
 
 func placeInImportOrder(name string) int {
