@@ -21,6 +21,8 @@ type identityParts struct {
 	Documents []any       `json:"documents,omitempty"`
 	Patch     any         `json:"patch,omitempty"`
 	Job       *jobParts   `json:"job,omitempty"`
+	Restart   bool        `json:"restart,omitempty"`
+	CronJob   string      `json:"cronJob,omitempty"`
 }
 
 // jobParts are the parts of a job step that are not in its Job.
@@ -64,6 +66,7 @@ func (p *plan) identity(scope, namespace string) identity {
 		}
 	} else {
 		parts.Action, parts.Words = p.spec.Action, p.kubectl.Args
+		parts.Restart, parts.CronJob = p.kubectl.Restart, p.selection.CronJob
 		if p.kubectl.Selector+p.kubectl.FieldSelector != "" {
 			parts.Selectors = []string{p.kubectl.Selector, p.kubectl.FieldSelector}
 		}

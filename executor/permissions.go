@@ -16,6 +16,9 @@ func (p *plan) permissions() string {
 	if p.selection.ChoosesMany() {
 		verbs = append(verbs, "list")
 	}
+	if p.kubectl.Restart || p.selection.ChoosesMany() && p.spec.Action == step.Patch {
+		verbs = append(verbs, "get")
+	}
 	if !p.goal.Rules.Empty() || p.goal.WaitForCreation {
 		verbs = append(verbs, "get", "watch")
 	}
@@ -32,6 +35,9 @@ func (p *plan) permissions() string {
 	text := "in all, the step uses these verbs on its objects: " + strings.Join(slices.Compact(verbs), ", ")
 	if p.kubectl.Prune {
 		text += "; to prune, also list and delete on each kind of the allowlist"
+	}
+	if p.selection.CronJob != "" {
+		text += "; for --from, also get on cronjobs"
 	}
 	if p.options.Logs {
 		text += "; for logs, also list and watch on pods, and get on pods/log"

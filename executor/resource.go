@@ -48,6 +48,9 @@ func (w *resourceWork) isAwaited(t work.Target) bool {
 func (w *resourceWork) Check(ctx context.Context) (err error) {
 	p := w.plan
 	w.targets, err = w.resolver.Resolve(ctx, p.selection)
+	if err == nil {
+		w.targets, err = w.verbs.prepare(ctx, w.targets)
+	}
 	if err != nil {
 		return err
 	}
@@ -105,7 +108,7 @@ func (w *resourceWork) Act(ctx context.Context) error {
 		w.record(t, changes, err == nil)
 		switch {
 		case w.isAwaited(t):
-			w.snapshot.AsList = len(w.subjects) > 0 || t.IsCollection()
+			w.snapshot.AsList = len(w.subjects) > 0 || p.selection.ChoosesMany()
 			outdated := p.spec.Action != step.Get && i < len(w.targets)-1 && !p.goal.Rules.Empty()
 			w.subjects = append(w.subjects, wait.Subject{Snapshot: snapshot, Outdated: outdated})
 		case err == nil && p.goal.WaitForCreation && !p.kubectl.IgnoreNotFound && !t.IsCollection() && len(snapshot.Objects) == 0:

@@ -23,6 +23,8 @@ type verbs struct {
 	api    *kube.Client
 	client *resource.Client
 	write  resource.WriteOptions
+	// restartable says that a later run would have the same identity.
+	restartable bool
 }
 
 func newVerbs(p *plan, at *site, owner *Owner) verbs {
@@ -40,7 +42,7 @@ func newVerbs(p *plan, at *site, owner *Owner) verbs {
 	} else if p.kubectl.IsDryRun() {
 		write.DryRun = resource.DryRunServer
 	}
-	return verbs{plan: p, api: at.client, client: (*resource.Client)(at.client), write: write}
+	return verbs{plan: p, api: at.client, client: (*resource.Client)(at.client), write: write, restartable: at.restartable}
 }
 
 // perform acts on one target. With an error, the changes are what was changed, or may have been. The snapshot is what
@@ -52,6 +54,9 @@ func (v verbs) perform(ctx context.Context, t work.Target) ([]resource.Change, k
 	case step.Delete:
 		changes, err := v.delete(ctx, t)
 		return changes, kube.Snapshot{}, err
+	}
+	if t.IsCollection() { // what prepare leaves of a patch whose selector matches nothing
+		return nil, kube.Snapshot{Query: t.Query}, v.noMatch()
 	}
 	change, err := v.writeTarget(ctx, t)
 	after := kube.Object(change.After)
@@ -89,7 +94,7 @@ func (v verbs) writeTarget(ctx context.Context, t work.Target) (resource.Change,
 		return v.client.Create(ctx, t.Manifest(), v.createOptions(t.Index))
 	case step.Patch:
 		options := resource.PatchOptions{WriteOptions: v.write, Strategy: p.spec.MergeStrategy, Subresource: kubectl.Subresource, SkipBefore: skipBefore}
-		return v.client.Patch(ctx, t.Named(), manifest.Encode(p.patchFor(t).Value), options)
+		return v.patch(ctx, t, options)
 	case step.Replace:
 		options := resource.ReplaceOptions{WriteOptions: v.write, Recreate: recreate, Subresource: kubectl.Subresource, SaveConfig: kubectl.SaveConfig}
 		return v.client.Replace(ctx, t.Manifest(), options)

@@ -12,17 +12,20 @@ func newVerb(verb step.Action) *cobra.Command {
 	command := &cobra.Command{Use: string(verb) + " -f FILE"}
 	switch verb {
 	case step.Create:
-		command.Short = "Create objects, and wait for them"
+		command.Use, command.Short = "create (-f FILE | job [NAME] --from=cronjob/NAME)", "Create objects, and wait for them"
 		command.Example = `  kubestep create -f job.yaml --success 'ready()' --logs --cleanup onSuccess
-  kubestep create -f app.yaml --success 'status.phase == Succeeded' --failure 'status.phase in (Failed, Error)'`
+  kubestep create -f app.yaml --success 'status.phase == Succeeded' --failure 'status.phase in (Failed, Error)'
+  kubestep create job --from=cronjob/backup --success 'ready()' --logs`
 	case step.Apply:
 		command.Short = "Create or update objects, and wait for them"
 		command.Example = `  kubestep apply -f deployment.yaml --success 'ready()' --timeout 5m
   kubestep apply -f manifests/ --server-side --wait-on deployment/web --success 'condition(Available)'`
 	case step.Patch:
-		command.Use, command.Short = "patch (KIND NAME | -f FILE) [-p PATCH]", "Change an object, and wait for it"
+		command.Use, command.Short = "patch (KIND NAME | KIND -l SELECTOR | -f FILE) [-p PATCH | --restart]", "Change or restart objects, and wait for them"
 		command.Example = `  kubestep patch deployment web -p '{"spec":{"replicas":3}}' --success 'status.readyReplicas == 3'
-  kubestep patch configmap settings --type json -p '[{"op":"remove","path":"/data/old"}]'`
+  kubestep patch configmap settings --type json -p '[{"op":"remove","path":"/data/old"}]'
+  kubestep patch cronjob -l tier=batch -p '{"spec":{"suspend":true}}'
+  kubestep patch deployment web --restart --success 'ready()'`
 	case step.Replace:
 		command.Short = "Replace objects, and wait for them"
 		command.Example = `  kubestep replace -f configmap.yaml

@@ -16,12 +16,14 @@ type Kubectl struct {
 	Filenames      []string `flag:"filename,f" help:"A manifest file, a folder of them, or - for standard input."`
 	Recursive      bool     `flag:"recursive,R" on:"create,apply,patch,replace,delete,get" help:"Read the folders of -f recursively."`
 	AllNamespaces  bool     `flag:"all-namespaces,A" on:"get,delete" help:"Look in every namespace."`
-	Selector       string   `flag:"selector,l" on:"create,apply,get,delete" help:"A label selector. With a manifest, it picks documents."`
+	Selector       string   `flag:"selector,l" on:"create,apply,patch,get,delete" help:"A label selector. With a manifest, it picks documents."`
 	FieldSelector  string   `flag:"field-selector" on:"get,delete" help:"A field selector."`
-	All            bool     `flag:"all" on:"apply,get,delete" help:"Choose every object of the kind."`
+	All            bool     `flag:"all" on:"apply,patch,get,delete" help:"Choose every object of the kind."`
 	Patch          string   `flag:"patch,p" on:"patch" help:"The patch, in JSON or YAML."`
 	PatchFile      string   `flag:"patch-file" on:"patch" help:"A file that holds the patch."`
-	IgnoreNotFound bool     `flag:"ignore-not-found" on:"get,delete" help:"Treat a missing object as success."`
+	Restart        bool     `flag:"restart" on:"patch" help:"Restart the pods of Deployments, StatefulSets or DaemonSets, as kubectl rollout restart does."`
+	From           string   `flag:"from" on:"create" help:"cronjob/NAME, with the words job [NAME]: make a Job from that CronJob."`
+	IgnoreNotFound bool     `flag:"ignore-not-found" on:"patch,get,delete" help:"Treat a missing object as success. For patch: a selector that matches nothing."`
 	For            []string `flag:"for" on:"get" help:"As kubectl wait: condition=TYPE[=STATUS], jsonpath={PATH}[=VALUE], create or delete. Repeatable; all must hold."`
 	Once           bool     `flag:"once" on:"get" help:"Judge the objects as they are now, and fail if that gives no verdict."`
 	Validate       string   `flag:"validate" on:"create,apply,replace,job" bare:"strict" enum:"strict,true,warn,ignore,false" help:"What the server does about unknown fields. The default is strict."`

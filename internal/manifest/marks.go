@@ -18,6 +18,14 @@ const (
 	WorkflowKey  = "kubestep.io/workflow"
 )
 
+// The annotations by which a patch that must not be repeated knows that it was made.
+const (
+	// PatchedByKey lists the identities of the latest such steps, the newest last.
+	PatchedByKey = "kubestep.io/patched-by"
+	// RestartedByKey is on a pod template. It makes two restarts in one second differ.
+	RestartedByKey = "kubestep.io/restarted-by"
+)
+
 // LastAppliedKey is where a client-side apply records its manifest.
 const LastAppliedKey = "kubectl.kubernetes.io/last-applied-configuration"
 

@@ -19,6 +19,8 @@ type Selection struct {
 	Names []Name
 	// Patch is the patch, unless each document is its own.
 	Patch *Document
+	// CronJob is the name of the CronJob that fills in the one document, which holds only a Job's name.
+	CronJob string
 }
 
 // Select parses a resource step's manifests and words, and refuses what kubectl would refuse.
@@ -34,11 +36,19 @@ func (p *Parser) Select(spec step.Resource, kubectl flags.Kubectl, files Files) 
 	if err != nil {
 		return s, err
 	}
-	if spec.Action == step.Patch {
+	switch {
+	case kubectl.From != "":
+		s, err = s.jobFromCronJob(kubectl)
+	case kubectl.Restart:
+		s.Patch, err = &Document{Value: map[string]any{}, Place: "--restart"}, s.checkRestart(spec, kubectl)
+	case spec.Action == step.Patch:
 		s, err = p.separatePatch(s, spec.MergeStrategy, kubectl, files.Patches)
-		if err != nil {
-			return s, err
-		}
+	}
+	if err != nil {
+		return s, err
+	}
+	if spec.Action == step.Patch && kubectl.IgnoreNotFound && !s.ChoosesMany() {
+		return s, errors.New("patch takes --ignore-not-found only with a kind and a selector")
 	}
 	if err := kubectl.Check(spec.Action); err != nil {
 		return s, err
@@ -47,6 +57,9 @@ func (p *Parser) Select(spec step.Resource, kubectl flags.Kubectl, files Files) 
 		return s, s.checkNames(spec.Action, kubectl)
 	}
 	s.Docs, err = p.Prepare(s.Docs, spec.Action, kubectl)
+	if err == nil && kubectl.Restart {
+		err = checkRestartable(s.Docs)
+	}
 	return s, err
 }
 
@@ -92,18 +105,18 @@ func (s Selection) checkNames(action step.Action, kubectl flags.Kubectl) error {
 	named, word := !s.ChoosesMany(), kubectl.Args[0]
 	chosen := strings.TrimSpace(kubectl.Selector+kubectl.FieldSelector) != "" || kubectl.All
 	switch {
+	case action == step.Create && isJob(s.Names[0].Kind):
+		return errors.New("create job needs --from=cronjob/NAME; any other Job comes from a manifest (-f), or from `kubestep job`")
 	case action != step.Get && action != step.Delete && action != step.Patch:
 		return fmt.Errorf("%s takes its objects from a manifest, not from words such as %q; name a file with -f, or run a step file with `kubestep run`", action, word)
 	case len(s.Docs) > 0:
 		return fmt.Errorf("the objects are named twice, by a manifest and by %q; keep one", kubectl.Args)
 	case named && (chosen || kubectl.AllNamespaces):
 		return errors.New("a name does not go with a selector, --all or --all-namespaces")
-	case !named && action == step.Patch:
-		return fmt.Errorf("patch needs a name after %q", word)
 	case !named && kubectl.Subresource != "":
 		return errors.New("--subresource needs a name")
-	case !named && action == step.Delete && !chosen:
-		return fmt.Errorf("delete needs a name, a selector or --all after %q", word)
+	case !named && action != step.Get && !chosen:
+		return fmt.Errorf("%s needs a name, a selector or --all after %q", action, word)
 	}
 	return nil
 }

@@ -24,6 +24,8 @@ type Target struct {
 	Index int
 	// NewKind says that the kind comes from a CRD in the same manifest, and Uninstalled that the cluster has none for it.
 	NewKind, Uninstalled bool
+	// Seen is the object as it was before the step's first write. Only a patch by selector and a restart read it.
+	Seen kube.Object
 }
 
 // IsCollection reports that a selector, or the bare kind, chooses the objects.

@@ -1,0 +1,118 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/internal/work"
+	"github.com/kubestep/kubestep/resource"
+	"github.com/kubestep/kubestep/step"
+)
+
+// prepare completes the targets that depend on what the cluster holds, before anything is written.
+func (v verbs) prepare(ctx context.Context, targets []work.Target) (_ []work.Target, err error) {
+	p := v.plan
+	if p.selection.CronJob != "" {
+		targets[0].Doc, err = v.jobFromCronJob(ctx, targets[0])
+		return targets, err
+	}
+	if p.spec.Action == step.Patch && p.selection.ChoosesMany() {
+		targets, err = v.expand(ctx, targets)
+	}
+	if err == nil && p.kubectl.Restart {
+		err = v.readRestarted(ctx, targets)
+	}
+	return targets, err
+}
+
+func (v verbs) jobFromCronJob(ctx context.Context, job work.Target) (manifest.Document, error) {
+	kind := kube.Kind{APIVersion: "batch/v1", Name: "CronJob", Plural: "cronjobs", Namespaced: true}
+	cronJob, err := v.api.Read(ctx, kube.Ref{Kind: kind, Namespace: job.Namespace, Name: v.plan.selection.CronJob})
+	if err != nil {
+		return job.Doc, err
+	}
+	return job.Doc.FilledFrom(resource.Object(cronJob).Unstructured()), nil
+}
+
+// expand names each match, so that the wait covers the patched objects whatever becomes of their labels. Without any
+// match, the collections stay.
+func (v verbs) expand(ctx context.Context, collections []work.Target) ([]work.Target, error) {
+	selector, _ := labels.Parse(v.plan.kubectl.Selector) // compile has checked it
+	var matches []work.Target
+	known := map[string]bool{}
+	for _, collection := range collections {
+		query := collection.Query
+		query.Selector, _ = v.lastingSelector()
+		found, err := v.api.List(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range found.Objects {
+			if !known[object.Key()] && (selector.Matches(labelsOf(object)) || v.hasPatched(object)) {
+				known[object.Key()] = true
+				matches = append(matches, work.Target{Query: kube.Query{Ref: object.Ref()}, Seen: object})
+			}
+		}
+	}
+	switch require := v.plan.goal.Require; {
+	case matches == nil:
+		return collections, nil
+	case require > len(matches):
+		return nil, work.Errorf(step.ReasonNoMatch, "require is %d, but there are only %d to patch, so none was patched", require, len(matches))
+	}
+	return matches, nil
+}
+
+// lastingSelector is the part of the selector that still matches after the patch, by which a later run of the step
+// finds what this one has patched.
+func (v verbs) lastingSelector() (_ string, whole bool) {
+	given, _ := labels.ParseToRequirements(v.plan.kubectl.Selector) // compile has checked it
+	lasting := slices.DeleteFunc(slices.Clone(given), func(r labels.Requirement) bool {
+		return v.restartable && v.plan.selection.Patch.MayChangeLabel(r.Key())
+	})
+	return labels.NewSelector().Add(lasting...).String(), len(lasting) == len(given)
+}
+
+func labelsOf(object kube.Object) labels.Set {
+	set := labels.Set{}
+	for key, value := range object.Get("metadata.labels").Map() {
+		set[key] = value.Str
+	}
+	return set
+}
+
+func (v verbs) noMatch() error {
+	kubectl := v.plan.kubectl
+	if kubectl.IgnoreNotFound {
+		return nil
+	}
+	return work.Errorf(step.ReasonNoMatch, "nothing to patch: no %s matches %s (namespace %s); --ignore-not-found would allow that",
+		strings.Join(kubectl.Args, " "), cmp.Or(kubectl.Selector, "--all"), v.api.Namespace())
+}
+
+// readRestarted makes sure that all targets can be restarted, so that a refusal does not come half-way.
+func (v verbs) readRestarted(ctx context.Context, targets []work.Target) (err error) {
+	for i := range targets {
+		t := &targets[i]
+		if err := manifest.CheckRestartable(fmt.Sprint(t.Kind.Name, ".", t.Kind.Group())); err != nil {
+			return t.Wrap(err)
+		}
+		if !t.Seen.Exists() && !t.IsCollection() {
+			t.Seen, err = v.api.Read(ctx, t.Ref)
+		}
+		if err == nil && !v.hasPatched(t.Seen) {
+			err = checkNotPaused(t.Seen)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
