@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/signal"
@@ -26,6 +27,8 @@ type process struct {
 	config executor.Config
 	tekton outputs.Tekton
 	hold   bool
+
+	outputsFile outputs.ParametersFile
 	// stepFlags matter here only for a step that cannot be read or parsed.
 	stepFlags *flags.CommandLine
 }
@@ -34,6 +37,8 @@ func (p *process) addFlags(set *pflag.FlagSet) {
 	p.logging.addFlags(set)
 	p.format.addFlag(set)
 	set.StringVar(&p.config.OutputsDir, "outputs-dir", "", "A folder for one file per output and result.json. A result of the same step that is there is repeated.")
+	set.StringVar(&p.outputsFile.Path, "outputs-file", "", "A file for all outputs, which a CI system reads.")
+	set.StringVar((*string)(&p.outputsFile.Format), "outputs-format", "", "The format of --outputs-file: json (the default; for Airflow's XCom), dotenv (for GitLab) or github (appended, for $GITHUB_OUTPUT).")
 	set.StringVar(&p.config.ResultFile, "result-file", "", "A file for the result as JSON.")
 	set.StringVar(&p.config.ResultConfigMap, "result-configmap", "", "A ConfigMap for one key per output.")
 	set.StringVar(&p.config.AnnotationKey, "annotation-key", outputs.OutputsKey, "The pod annotation for the outputs, written when POD_NAME is set. Empty writes none.")
@@ -41,7 +46,7 @@ func (p *process) addFlags(set *pflag.FlagSet) {
 	set.StringVar(&p.tekton.File, "tekton-result-file", "", "A Tekton result's path, for all outputs as one JSON object.")
 	set.StringVar(&p.tekton.Dir, "tekton-results-dir", "", "Tekton's results folder, for one result per output.")
 	set.IntVar(&p.tekton.Limit, "tekton-limit", 4096, "The bytes that Tekton allows for a step's results.")
-	set.BoolVar(&p.config.PublishSecrets, "publish-secrets", false, "Let outputs that depend on a Secret into annotations, ConfigMaps, Tekton results and standard output.")
+	set.BoolVar(&p.config.PublishSecrets, "publish-secrets", false, "Let outputs that depend on a Secret into annotations, ConfigMaps, Tekton results, --outputs-file and standard output.")
 	set.BoolVar(&p.hold, "hold", false, "As a sidecar: publish, stay until SIGTERM, clean up then, and exit 0.")
 	set.DurationVar(&p.config.ShutdownTimeout, "shutdown-timeout", 0, "The time for publishing and cleanup after a signal or a timeout. The default is 25s.")
 	addShimImage(set, &p.config)
@@ -92,8 +97,8 @@ func (p *process) run(build stepBuilder, args []string) error {
 		p.tekton.PublishSecrets, p.tekton.Log = config.PublishSecrets, log
 		config.Sinks = append(config.Sinks, p.tekton)
 	}
-	if p.stepFlags.IsDryRun() { // the executor cannot learn this from an invalid step
-		config.OutputsDir, config.ResultFile, config.TerminationLog, config.Sinks = "", "", "", nil
+	if p.stepFlags.IsDryRun() {
+		config.TerminationLog = ""
 	}
 	console.terminationLog = config.TerminationLog
 	config.OnPublished = func(result step.Result) {
@@ -119,8 +124,18 @@ func (p *process) run(build stepBuilder, args []string) error {
 		reading, stop = context.WithTimeout(ctx, timeout)
 		defer stop()
 	}
+	s, err := build(reading, args, p.stepFlags.Entries())
+	resolved, _ := flags.Resolve(s) // Run reports a mistake
+	fileErr := p.prepareOutputsFile(reading, outputNames(s, &resolved.Kubectl, p.stepFlags.Kubectl))
+	if p.outputsFile.Path != "" && fileErr == nil {
+		p.outputsFile.PublishSecrets, p.outputsFile.Log = config.PublishSecrets, log
+		config.Sinks = append(config.Sinks, p.outputsFile)
+	}
+	if p.stepFlags.IsDryRun() || resolved.Kubectl.IsDryRun() { // the executor cannot learn this from an invalid step
+		config.OutputsDir, config.ResultFile, config.TerminationLog, config.Sinks = "", "", "", nil
+	}
 	var result step.Result
-	if s, err := build(reading, args, p.stepFlags.Entries()); err != nil {
+	if err := cmp.Or(err, fileErr); err != nil {
 		result = executor.New(config).Reject(reading, err)
 	} else {
 		result = executor.New(config).Run(ctx, s)
