@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubestep/kubestep/internal/diff"
 	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/present"
 	"github.com/kubestep/kubestep/resource"
 	"github.com/kubestep/kubestep/step"
 )
@@ -16,22 +17,21 @@ func (w *resourceWork) showDiff(ctx context.Context, change resource.Change) {
 	if !w.plan.spec.Diff {
 		return
 	}
-	log := w.waiter.Client.Log()
 	switch text := strings.TrimSuffix(w.diffOf(ctx, change), "\n"); {
 	case text == "":
 	case w.onDiff != nil:
-		w.onDiff(log.Clean(text))
+		w.onDiff(text)
 	default:
-		log.Infof("%s", text)
+		w.waiter.Client.Log().Infof("%s", text)
 	}
 }
 
 func (w *resourceWork) diffOf(ctx context.Context, change resource.Change) string {
 	before, after, kubectl := kube.Object(change.Before), kube.Object(change.After), w.plan.kubectl
-	nothing := kube.Named(after.Ref(), "")
+	nothing, clean := kube.Named(after.Ref(), ""), w.waiter.Client.Log().Clean
 	// What cannot be shown must not pass for no change.
 	unknown := func(why string) string {
-		return diff.Printable(fmt.Sprintf("%s; there is no diff, because %s", change, why))
+		return present.Printable(clean(fmt.Sprintf("%s; there is no diff, because %s", change, why)))
 	}
 	switch change.Outcome {
 	case "", step.OutcomeFound, step.OutcomeAbsent, step.OutcomeAdopted, step.OutcomeUnchanged:
@@ -39,7 +39,7 @@ func (w *resourceWork) diffOf(ctx context.Context, change resource.Change) strin
 	case step.OutcomeUnknown:
 		return unknown("no reply came")
 	case step.OutcomeCreated:
-		return diff.Of(nothing, after)
+		return diff.Of(nothing, after, clean)
 	case step.OutcomeDeleted, step.OutcomePruned:
 		after = nothing
 	}
@@ -52,5 +52,5 @@ func (w *resourceWork) diffOf(ctx context.Context, change resource.Change) strin
 	case kubectl.IsDryRun() && kubectl.Subresource != "" && kubectl.Subresource != "status":
 		return unknown("a dry run of its " + kubectl.Subresource + " does not give the whole object")
 	}
-	return diff.Of(before, after)
+	return diff.Of(before, after, clean)
 }

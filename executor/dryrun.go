@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubestep/kubestep/internal/diff"
 	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/present"
 	"github.com/kubestep/kubestep/internal/wait"
@@ -41,7 +40,7 @@ func (d *dryRun) perform(ctx context.Context, t work.Target) ([]resource.Change,
 		changes, snapshot, err = d.verbs.perform(ctx, t)
 	}
 	if kube.BreaksSchema(err) && slices.ContainsFunc(d.changedKinds, t.Kind.Is) {
-		d.verbs.api.Log().Warnf("%s does not fit its CRD as that is now, and no server can check it against the new one: %s", t.Ref, kube.OneLine(err))
+		d.verbs.api.Log().Warnf("%s does not fit its CRD as that is now, and no server can check it against the new one: %s", t.Ref, present.Printable(kube.OneLine(err)))
 		return d.onClient().perform(ctx, t)
 	}
 	for i, change := range changes {
@@ -62,7 +61,7 @@ func (d *dryRun) remember(change resource.Change) {
 	switch after := kube.Object(change.After); {
 	case change.Outcome == step.OutcomeCreated && after.Kind().Is(kube.Kind{APIVersion: "v1", Name: "Namespace"}):
 		d.newNamespaces = append(d.newNamespaces, after.Name())
-	case after.Kind().Name == "CustomResourceDefinition" && diff.Of(kube.Object(change.Before), after) != "":
+	case after.Kind().Name == "CustomResourceDefinition" && after.Get("spec").Raw != kube.Object(change.Before).Get("spec").Raw:
 		d.changedKinds = append(d.changedKinds, kube.KindsDefinedBy([]byte(after.JSON()))...)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/internal/present"
 	"github.com/kubestep/kubestep/internal/prune"
 	"github.com/kubestep/kubestep/resource"
 	"github.com/kubestep/kubestep/step"
@@ -50,12 +51,12 @@ func (w *resourceWork) prune(ctx context.Context) (pruned []string, _ error) {
 		}
 		if change.Outcome == step.OutcomeDeleted {
 			change.Outcome = step.OutcomePruned
-			pruned = append(pruned, change.String())
+			pruned = append(pruned, present.Printable(change.String()))
 		}
 		w.waiter.Ledger.Record(change, false)
 		w.showDiff(ctx, change)
 		if !w.plan.kubectl.IsDryRun() {
-			w.waiter.Client.Log().Infof("%s", change)
+			w.waiter.Client.Log().Infof("%s", present.Printable(change.String()))
 		}
 	}
 	return pruned, nil

@@ -3,11 +3,9 @@
 package diff
 
 import (
-	"fmt"
 	"maps"
 	"reflect"
 	"strings"
-	"unicode"
 
 	"github.com/aymanbagabas/go-udiff"
 	"go.yaml.in/yaml/v3"
@@ -15,14 +13,15 @@ import (
 
 	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/internal/present"
 )
 
 // fields is a JSON object. It is nil for a version that does not exist.
 type fields = map[string]any
 
 // Of is empty if the versions differ only in what the server, kubectl and kubestep note for themselves. One that does
-// not exist still gives its name.
-func Of(before, after kube.Object) string {
+// not exist still gives its name. clean removes the values of Secrets from other text.
+func Of(before, after kube.Object, clean func(string) string) string {
 	from, to := decode(before), decode(after)
 	if before.Kind().IsSecret() || after.Kind().IsSecret() {
 		maskSecret(from, to)
@@ -31,7 +30,11 @@ func Of(before, after kube.Object) string {
 	if reflect.DeepEqual(withoutGeneration(from), withoutGeneration(to)) {
 		return ""
 	}
-	return Printable(udiff.Unified("live/"+label(before.Ref()), "merged/"+label(after.Ref()), encode(from), encode(to)))
+	escaped := escapedSecrets{clean: clean, originals: map[string][]string{}}
+	escaped.remove(from)
+	escaped.remove(to)
+	// Cleaning comes last, so that a change from one secret value to another still shows.
+	return present.Printable(clean(udiff.Unified("live/"+label(before.Ref()), "merged/"+label(after.Ref()), encode(from), encode(to))))
 }
 
 // label is the name that kubectl gives the object's file.
@@ -84,19 +87,6 @@ func encode(object fields) string {
 	encoder.CompactSeqIndent()
 	_ = encoder.Encode(object) // JSON values always encode
 	return text.String()
-}
-
-// Printable spells out the characters that would move a terminal's cursor, or reorder its line.
-func Printable(text string) string {
-	var safe strings.Builder
-	for _, r := range text {
-		if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			fmt.Fprintf(&safe, `\u%04X`, r)
-		} else {
-			safe.WriteRune(r)
-		}
-	}
-	return safe.String()
 }
 
 // Colour gives one object's diff the colours that git uses.

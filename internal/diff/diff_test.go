@@ -8,6 +8,8 @@ import (
 
 	"github.com/kubestep/kubestep/internal/diff"
 	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/present"
+	"github.com/kubestep/kubestep/internal/redact"
 )
 
 func object(kind, json string) kube.Object {
@@ -25,7 +27,7 @@ func TestWholeText(t *testing.T) {
 		"bookkeeping alone": {`{"metadata":{"generation":1,"resourceVersion":"1"}}`, `{"metadata":{"generation":2,"resourceVersion":"2","managedFields":[{}],
 			"annotations":{"kubestep.io/identity":"x","kubectl.kubernetes.io/last-applied-configuration":"{}"}}}`, ""},
 	} {
-		if d := cmp.Diff(c.want, diff.Of(object("Pod", c.before), object("Pod", c.after))); d != "" {
+		if d := cmp.Diff(c.want, diff.Of(object("Pod", c.before), object("Pod", c.after), strings.Clone)); d != "" {
 			t.Errorf("%s (-want +got):\n%s", name, d)
 		}
 	}
@@ -43,9 +45,25 @@ func TestSecretsShowOnlyThatTheyChange(t *testing.T) {
 		"copies in annotations": {"", `{"metadata":{"annotations":{"note":"public","tool/original":"{\"stringData\":{\"k\":\"Q1\"}}",
 			"kubectl.kubernetes.io/last-applied-configuration":"Q2"}}}`, "+    note: public\n+    tool/original: '***'"},
 	} {
-		text := diff.Of(object("Secret", c.before), object("Secret", c.after))
+		text := diff.Of(object("Secret", c.before), object("Secret", c.after), strings.Clone)
 		if !strings.Contains(text, c.shows) || strings.Contains(text, "Q") || strings.Contains(text, "UT") {
 			t.Errorf("%s: want %q and no value in:\n%s", name, c.shows, text)
+		}
+	}
+}
+
+func TestASecretsValueInAnotherObjectIsRemovedAndStillDiffers(t *testing.T) {
+	for _, value := range []string{"plain-hunter", "it's: hunter", "a \"b\" <hunter>\t", "\x1bhunter", "😀hunter", strings.Repeat("hunter ", 40)} {
+		for _, form := range []string{"X", "db://X@host", "a\nX\nb\n", "a \nX"} {
+			log := redact.NewLog(nil)
+			log.LearnSecret(present.JSON(map[string][]string{"stringData": {value + "1", value + "2"}}, ""))
+			holding := func(secret string) kube.Object {
+				return object("Pod", present.JSON(map[string][]string{"args": {strings.Replace(form, "X", secret, 1)}}, ""))
+			}
+			text := diff.Of(holding(value+"1"), holding(value+"2"), log.Clean)
+			if strings.Contains(text, "hunter") || strings.Count(text, "[redacted]") != 2 {
+				t.Errorf("%q in %q gives:\n%s", value, form, text)
+			}
 		}
 	}
 }
@@ -53,7 +71,7 @@ func TestSecretsShowOnlyThatTheyChange(t *testing.T) {
 func TestTextCannotCommandATerminal(t *testing.T) {
 	for _, escape := range []string{`\u001b[2J`, `\r`, `\u0007`, `\u007f`, `\u0085`, `\u009b`, `\u202e`, `\u2028`, `\u0000`} {
 		after := kube.NewObject(kube.ConfigMaps, strings.ReplaceAll(`{"metadata":{"name":"aX\n"},"kX":"vX","lines":"a\nbX\n"}`, "X", escape))
-		text := diff.Of(kube.Named(after.Ref(), ""), after)
+		text := diff.Of(kube.Named(after.Ref(), ""), after, strings.Clone)
 		if !strings.Contains(text, "\n+lines:") || strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && (r < ' ' || r > '~') }) {
 			t.Errorf("%s gives %q", escape, text)
 		}

@@ -2,10 +2,13 @@ package diff
 
 import (
 	"encoding/base64"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // maskSecret hides all but the fields that are known to be public, since a manifest that no server has checked may
@@ -76,4 +79,46 @@ func mask(from, to fields, key string) {
 	if inTo {
 		to[key] = "***"
 	}
+}
+
+// escapedSecrets cleans the strings that YAML writes with escapes, which would disguise a Secret's value in them.
+type escapedSecrets struct {
+	clean func(string) string
+	// originals lists the strings that became each cleaned one.
+	originals map[string][]string
+}
+
+func (e escapedSecrets) remove(value any) any {
+	switch value := value.(type) {
+	case fields:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			value[key] = e.remove(value[key])
+		}
+	case []any:
+		for i, item := range value {
+			value[i] = e.remove(item)
+		}
+	case string:
+		return e.removeFrom(value)
+	}
+	return value
+}
+
+// removeFrom numbers the strings that cleaning would make equal.
+func (e escapedSecrets) removeFrom(text string) string {
+	cleaned := e.clean(text)
+	if cleaned == text {
+		return text
+	}
+	encoded, _ := yaml.Marshal(text) // a string always encodes
+	if encoded[0] == '|' || strings.Contains(string(encoded), text) {
+		return text
+	}
+	if !slices.Contains(e.originals[cleaned], text) {
+		e.originals[cleaned] = append(e.originals[cleaned], text)
+	}
+	if i := slices.Index(e.originals[cleaned], text); i > 0 {
+		return strings.ReplaceAll(cleaned, "[redacted]", fmt.Sprintf("[redacted](%d)", i+1))
+	}
+	return cleaned
 }

@@ -75,16 +75,17 @@ func (s *Survey) Leftovers(ctx context.Context, written sets.Set[string]) (lefto
 	var owned, unapplied []string
 	log := s.client.Log()
 	for _, object := range objects {
+		name := present.Printable(object.String())
 		switch wasApplied := object.Annotation(manifest.LastAppliedKey) != ""; {
 		case written.Has(object.UID()):
 		case !wasApplied && object.Get("metadata.ownerReferences.0").Exists():
-			owned = append(owned, object.String())
+			owned = append(owned, name)
 		case !wasApplied:
-			unapplied = append(unapplied, object.String())
+			unapplied = append(unapplied, name)
 		case !s.uids.Has(object.UID()):
-			log.Warnf("%s is not pruned: it came while the step ran, and may belong to a newer release", object)
+			log.Warnf("%s is not pruned: it came while the step ran, and may belong to a newer release", name)
 		case slices.ContainsFunc(s.applied, func(ref kube.Ref) bool { return holds(object, ref) }):
-			log.Warnf("%s is not pruned: objects of the manifest would go with it", object)
+			log.Warnf("%s is not pruned: objects of the manifest would go with it", name)
 		default:
 			leftovers = append(leftovers, object)
 		}

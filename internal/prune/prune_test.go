@@ -1,0 +1,122 @@
+package prune_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/kubetest"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/internal/prune"
+	"github.com/kubestep/kubestep/internal/redact"
+)
+
+const applied = "labels: {app: web}, annotations: {" + manifest.LastAppliedKey + ": '{}'}"
+
+func configMap(metadata string) string {
+	return "{apiVersion: v1, kind: ConfigMap, metadata: {" + metadata + "}}"
+}
+
+func connect(t *testing.T) (*kubetest.Server, *kube.Client, *strings.Builder) {
+	server, logger, log := kubetest.New(), logrus.New(), &strings.Builder{}
+	server.Install(
+		kubetest.Kind{APIVersion: "v1", Name: "Endpoints", Plural: "endpoints"},
+		kubetest.Kind{APIVersion: "v1", Name: "ReplicationController", Plural: "replicationcontrollers"},
+		kubetest.Kind{APIVersion: "v1", Name: "PersistentVolume", Plural: "persistentvolumes", ClusterScoped: true},
+		kubetest.Kind{APIVersion: "networking.k8s.io/v1", Name: "Ingress", Plural: "ingresses"},
+	)
+	logger.Out = log
+	cluster, err := kube.Connect(server.Config(), flags.Connection{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return server, cluster.Client(kube.ClientOptions{Log: redact.NewLog(logger)}), log
+}
+
+func scope(allowlist ...string) prune.Scope {
+	return prune.Scope{
+		Selector: "app=web", Allowlist: allowlist, Applied: []kube.Ref{{Kind: kube.ConfigMaps, Namespace: "default", Name: "kept"}},
+		Confine: func(kube.Ref) error { return nil },
+	}
+}
+
+func confined(s prune.Scope) prune.Scope {
+	s.Confine = func(ref kube.Ref) error {
+		if ref.Namespace == "" {
+			return errors.New("outside the sandbox")
+		}
+		return nil
+	}
+	return s
+}
+
+func TestWhatGoesAndWhyTheRestStays(t *testing.T) {
+	server, client, log := connect(t)
+	for _, metadata := range []string{
+		"name: kept, " + applied, "name: old, " + applied, "name: far, namespace: other, " + applied, "name: unlabelled",
+		"name: created, labels: {app: web}", "name: owned, labels: {app: web}, ownerReferences: [{uid: u}]",
+	} {
+		server.Put(configMap(metadata))
+	}
+	for _, name := range []string{"default", "old"} {
+		server.Put("{apiVersion: v1, kind: Namespace, metadata: {name: " + name + ", " + applied + "}}")
+	}
+	renamed := server.Put(configMap("name: renamed, " + applied)).Get("metadata.uid").Str
+	survey, err := prune.Start(t.Context(), client, scope())
+	if err != nil {
+		t.Fatal(err)
+	}
+	server.Put(configMap("name: newer, " + applied))
+	leftovers, err := survey.Leftovers(t.Context(), sets.New(renamed))
+	if got := fmt.Sprint(leftovers); err != nil || got != "[ConfigMap default/old Namespace old]" {
+		t.Errorf("got %s, %v", got, err)
+	}
+	for _, want := range []string{"made them: ConfigMap default/created", "owners: ConfigMap default/owned", "newer is not pruned", "Namespace default is not pruned"} {
+		if !strings.Contains(log.String(), want) {
+			t.Errorf("the log lacks %q:\n%s", want, log)
+		}
+	}
+	if writes := server.Calls(kubetest.Writes); writes != "" {
+		t.Errorf("it sent %s", writes)
+	}
+}
+
+func TestWhichListsAreRead(t *testing.T) {
+	withCRD, outside := scope("example.com/v1/Gadget", "example.com/v2/Widget"), scope("core/v1/Pod")
+	withCRD.Defined = []kube.Kind{{APIVersion: "example.com/v1", Name: "Gadget"}, {APIVersion: "example.com/v2", Name: "Widget"}}
+	outside.Applied[0].Namespace = ""
+	for name, c := range map[string]struct {
+		scope prune.Scope
+		lists int
+		says  string
+	}{
+		"the default":              {scope(), 16, ""},
+		"the default in a sandbox": {confined(scope()), 14, "leaves out persistentvolumes"},
+		"a forbidden allowlist":    {confined(scope("core/v1/Pod", "core/v1/Namespace")), 0, "--prune-allowlist: outside the sandbox"},
+		"a kind named twice":       {scope("core/v1/Pod", "/v1/Pod"), 1, ""},
+		"an unknown kind":          {scope("apps/v1/Deploymnet"), 0, "cannot prune apps/v1/Deploymnet"},
+		"kinds of the manifest":    {withCRD, 1, ""},
+		"no namespace":             {outside, 0, "nothing is pruned inside namespaces"},
+	} {
+		server, client, log := connect(t)
+		_, err := prune.Start(t.Context(), client, c.scope)
+		if said := fmt.Sprint(log, err); len(server.Requests("list")) != c.lists || !strings.Contains(said, c.says) || c.lists > 0 && err != nil {
+			t.Errorf("%s: sent %s, and said %s", name, server.Calls("list"), said)
+		}
+	}
+}
+
+func TestTheFirstForbiddenListIsNamed(t *testing.T) {
+	server, client, _ := connect(t)
+	server.Deny("list secrets|services|namespaces")
+	_, err := prune.Start(t.Context(), client, scope())
+	if !kube.LacksPermission(err) || !strings.Contains(err.Error(), "secrets") || !strings.Contains(err.Error(), "--prune-allowlist") {
+		t.Errorf("got %v", err)
+	}
+}
