@@ -139,7 +139,7 @@ func (w *resourceWork) record(t work.Target, changes []resource.Change, complete
 		done = append(done, change.String())
 	}
 	if done == nil {
-		done = []string{"no " + t.Query.String()}
+		done = []string{"no " + t.String()}
 	}
 	w.done = append(w.done, done...)
 	if complete && !w.plan.kubectl.IsDryRun() {

@@ -11,7 +11,7 @@ import (
 func TestMistakesInPruning(t *testing.T) {
 	for entries, want := range map[string]string{
 		"--prune":                                                 "needs a selector",
-		"--prune|-l| ":                                            "needs a selector",
+		"-l| |--prune":                                            "needs a selector",
 		"--prune-allowlist=core/v1/Pod":                           "works only with --prune",
 		"--prune|--all|--server-side":                             "does not work with --server-side",
 		"--prune|--all|--force":                                   "--force does not work",
