@@ -159,3 +159,28 @@ func TestJobFromCronJobRunsOnce(t *testing.T) {
 	e.contains("the log", p.stderr.String(), "first version")
 	e.eventually("the cleanup", func() bool { return len(e.names("jobs")) == 0 })
 }
+
+func TestOperationsRunInThePlugin(t *testing.T) {
+	e := newEnv(t)
+	e.apply(cronJob("true"))
+	e.post("deployments", sleepers("Deployment", "web", "replicas: 0"))
+	for range 2 { // the second plugin knows nothing of the first
+		plugin := e.plugin()
+		plugin.finish(`{resource: {stepId: a, action: patch, flags: [deploy, -l, tier=web, --restart], successCondition: "ready()"}}`, "Succeeded")
+		plugin.finish(`{resource: {stepId: b, action: create, flags: [job, --from=cronjob/backup]}}`, "Succeeded", "backup-manual-")
+		plugin.kill()
+	}
+	e.equal("the generation", e.get("deployments", "web").Get("metadata.generation").Int(), int64(2))
+	e.equal("the number of Jobs", len(e.names("jobs")), 1)
+}
+
+func TestDropInMakesAJobFromACronJob(t *testing.T) {
+	e := podEnv(t)
+	e.apply(cronJob("true"))
+	e.grant("workflow", taskResults, rule("batch", "cronjobs", "get"), rule("batch", "jobs", "create, get, watch"))
+	template := e.toJSON(`{name: t, resource: {action: create, flags: [job, now, --from=cronjob/backup], successCondition: status.succeeded > 0},
+  outputs: {parameters: [{name: name, valueFrom: {jsonPath: "{.metadata.name}"}}]}}`)
+	e.argoPod(e.argoVars(), map[string]string{"/var/run/argo/template": template})
+	e.equal("the phase", e.finishedPod("main").Get("status.phase").Str, "Succeeded")
+	e.equal("the outputs", e.get("workflowtaskresults", "node").Get("outputs.parameters.#.value").Raw, `["now"]`)
+}
