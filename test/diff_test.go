@@ -77,6 +77,9 @@ func TestDiffShowsWhatKubectlShows(t *testing.T) {
 				if c.live != "" {
 					e.act("apply", c.live, side).exits(0)
 				}
+				if c.live == first { // or kubectl would show the controller's writes as changes
+					e.eventually("a status", func() bool { return e.get("deployments", "it").Get("status.observedGeneration").Exists() })
+				}
 				want, code := e.kubectlDiff(c.manifest, side)
 				e.equal("kubectl's exit code", code, c.code)
 				got := e.diff(c.manifest, side).exits(code).stdout.String()
@@ -162,14 +165,15 @@ func TestDiffHidesSecretsAndTerminalCommands(t *testing.T) {
 
 func TestEveryVerbLogsItsDiffAlsoInADryRun(t *testing.T) {
 	e := newEnv(t)
-	cm := func(value string) string { return configMap("name: c", "k: "+value) }
+	cm := func(value string) string { return configMap("name: c, labels: {a: b}", "k: "+value) }
 	for _, c := range []struct{ manifest, args, shows string }{
 		{cm("a"), "create -f -", "+  k: a"},
 		{cm("b"), "apply -f -", "-  k: a\n+  k: b"},
 		{"", `patch cm c -p {"data":{"k":"c"}}`, "-  k: b\n+  k: c"},
 		{cm("d"), "replace -f -", "-  k: c\n+  k: d"},
 		{cm("e"), "create -f - --if-exists=recreate", "-  k: d\n+  k: e"},
-		{"", "delete cm c", "-  k: e"},
+		{"", `patch cm -l a=b -p {"data":{"k":"s"}}`, "-  k: e\n+  k: s"},
+		{"", "delete cm c", "-  k: s"},
 	} {
 		for _, dryRun := range []string{"client", "server", "none"} {
 			if strings.Contains(c.args, "recreate") && dryRun == "client" {
