@@ -51,6 +51,12 @@ func decode(object kube.Object) (all fields) {
 	metadata := child(all, "metadata")
 	delete(metadata, "managedFields")
 	delete(metadata, "resourceVersion")
+	dropOwnAnnotations(metadata)
+	dropOwnAnnotations(child(child(child(all, "spec"), "template"), "metadata")) // a restart marks the template
+	return all
+}
+
+func dropOwnAnnotations(metadata fields) {
 	annotations := child(metadata, "annotations")
 	maps.DeleteFunc(annotations, func(key string, _ any) bool {
 		return key == manifest.LastAppliedKey || strings.HasPrefix(key, "kubestep.io/")
@@ -58,7 +64,6 @@ func decode(object kube.Object) (all fields) {
 	if len(annotations) == 0 {
 		delete(metadata, "annotations")
 	}
-	return all
 }
 
 // child is nil unless the entry is an object.

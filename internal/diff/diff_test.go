@@ -20,10 +20,11 @@ func object(kind, json string) kube.Object {
 func TestWholeText(t *testing.T) {
 	const header = "--- live/v1.Pod.ns.it\n+++ merged/v1.Pod.ns.it\n"
 	for name, c := range map[string]struct{ before, after, want string }{
-		"a change":     {`{"a":1,"b":["x"]}`, `{"b":["yes"],"a":1}`, header + "@@ -1,3 +1,3 @@\n a: 1\n b:\n-- x\n+- \"yes\"\n"},
-		"a creation":   {"", `{"a":9007199254740993}`, header + "@@ -0,0 +1 @@\n+a: 9007199254740993\n"},
-		"a deletion":   {`{"a":"1"}`, "", header + "@@ -1 +0,0 @@\n-a: \"1\"\n"},
-		"a generation": {`{"a":1,"metadata":{"generation":1}}`, `{"a":2,"metadata":{"generation":2}}`, header + "@@ -1,3 +1,3 @@\n-a: 1\n+a: 2\n metadata:\n-  generation: 1\n+  generation: 2\n"},
+		"a change":          {`{"a":1,"b":["x"]}`, `{"b":["yes"],"a":1}`, header + "@@ -1,3 +1,3 @@\n a: 1\n b:\n-- x\n+- \"yes\"\n"},
+		"a creation":        {"", `{"a":9007199254740993}`, header + "@@ -0,0 +1 @@\n+a: 9007199254740993\n"},
+		"a deletion":        {`{"a":"1"}`, "", header + "@@ -1 +0,0 @@\n-a: \"1\"\n"},
+		"a generation":      {`{"a":1,"metadata":{"generation":1}}`, `{"a":2,"metadata":{"generation":2}}`, header + "@@ -1,3 +1,3 @@\n-a: 1\n+a: 2\n metadata:\n-  generation: 1\n+  generation: 2\n"},
+		"a template's mark": {`{"spec":{"template":{"metadata":{}}}}`, `{"spec":{"template":{"metadata":{"annotations":{"kubestep.io/restarted-by":"x"}}}}}`, ""},
 		"bookkeeping alone": {`{"metadata":{"generation":1,"resourceVersion":"1"}}`, `{"metadata":{"generation":2,"resourceVersion":"2","managedFields":[{}],
 			"annotations":{"kubestep.io/identity":"x","kubectl.kubernetes.io/last-applied-configuration":"{}"}}}`, ""},
 	} {
