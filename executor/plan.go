@@ -79,6 +79,9 @@ func compile(from source) (*plan, notes, error) {
 		}
 	}
 	if err == nil {
+		err = checkLogFilters(p.options)
+	}
+	if err == nil {
 		p.declared, err = declareOutputs(from.step.Outputs.Parameters, p.kubectl.OutputParams, p.job != nil)
 	}
 	if err == nil {

@@ -2,7 +2,12 @@ package executor
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubestep/kubestep/internal/jobs"
 	"github.com/kubestep/kubestep/internal/pods"
@@ -36,9 +41,26 @@ func (p *plan) newWork(windDown context.Context, at *site, owner *Owner, ledger 
 }
 
 func (p *plan) podOptions(at *site) pods.Options {
-	options := pods.Options{Logs: p.options.Logs, Kinds: p.goal.Rules.Kinds, Memory: &at.seen}
+	options := pods.Options{
+		Logs: p.options.Logs, LogSelector: p.options.LogSelector, LogContainer: p.options.LogContainer, Kinds: p.goal.Rules.Kinds, Memory: &at.seen,
+	}
 	if p.job != nil {
 		options.JobStep, options.Marker, options.Confidential = true, shim.Marker, p.job.HasSecretScript()
 	}
 	return options
+}
+
+func checkLogFilters(options step.Options) error {
+	selector, err := labels.Parse(options.LogSelector)
+	switch {
+	case err != nil:
+		return fmt.Errorf("logSelector: %q is not a label selector: %w", options.LogSelector, err)
+	case options.LogSelector != "" && selector.Empty():
+		return errors.New("logSelector is blank, and would match every pod")
+	case options.LogContainer != "" && len(validation.IsDNS1123Label(options.LogContainer)) > 0:
+		return fmt.Errorf("logContainer: %q is not the name of one container", options.LogContainer)
+	case options.LogSelector+options.LogContainer != "" && !options.Logs:
+		return errors.New("logSelector and logContainer choose what logs shows, but that is off; add logs: true (--logs)")
+	}
+	return nil
 }

@@ -63,6 +63,8 @@ type Options struct {
 	Cleanup           Cleanup  `json:"cleanup,omitempty" flag:"cleanup" enum:"never,onSuccess,onFailure,always" help:"When to delete what the step created. The default is never."`
 	TolerateFailures  int      `json:"tolerateFailures,omitempty" flag:"tolerate-failures" help:"Await every object, or every Job of forEachPod, and succeed if at most this many failed."`
 	Logs              bool     `json:"logs,omitempty" flag:"logs" help:"Stream the logs of the pods that the object owns or selects."`
+	LogSelector       string   `json:"logSelector,omitempty" flag:"log-selector" help:"With logs, a label selector for the pods to stream, in place of the object's own. A job step's chooses among its own."`
+	LogContainer      string   `json:"logContainer,omitempty" flag:"log-container" help:"With logs, the one container or init container to stream."`
 	SetOwnerReference bool     `json:"setOwnerReference,omitempty" flag:"set-owner-reference" help:"Make the Workflow, or else the step's pod, the owner of the objects."`
 }
 

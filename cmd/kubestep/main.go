@@ -70,7 +70,7 @@ Exit codes: 0 succeeded, 1 failed, 3 cluster error or result not saved, 4 timeou
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl step"}
 	}
 	commands := map[string]func() *cobra.Command{
-		"run": newRun, "job": newJob, "check": newCheck, "history": newHistory, "await": newAwait,
+		"run": newRun, "job": newJob, "check": newCheck, "history": newHistory, "why": newWhy, "await": newAwait,
 		"resource": newResource, "plugin": newPlugin, "version": newVersion, "kinds": newKinds, "wait": newWait,
 		"diff": newDiff,
 	}

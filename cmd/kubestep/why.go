@@ -1,0 +1,80 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/redact"
+	"github.com/kubestep/kubestep/step"
+)
+
+func newWhy() *cobra.Command {
+	var (
+		logs   logging
+		output format
+		rules  string
+	)
+	get := flags.NewCommandLine(step.Get)
+	command := &cobra.Command{
+		Use:   "why KIND NAME",
+		Short: "Print an object's verdict now, and the causes",
+		Long: `Judge an object as it is now, by ready() unless --success is given, and print the causes that a failed
+step would give. It does not wait, and changes nothing.
+
+Exit codes: 0 succeeded, 1 failed, 4 no verdict yet, 3 the object cannot be read, 5 invalid arguments.`,
+		Example: "  kubestep why job migrate\n  kubestep why deployment/web -n shop -o json\n  kubestep why backup nightly --success 'status.state == Done'",
+		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				args = strings.SplitN(args[0], "/", 2)
+			}
+			if len(args) != 2 || slices.Contains(args, "") {
+				return errors.New("why needs a kind and a name")
+			}
+			ctx := untilSignal(func(received syscall.Signal) error { return executor.SignalError{Signal: received} })
+			logger, _ := logs.logger()
+			result := executor.New(executor.Config{Log: logger, RulesFile: rules}).Why(ctx, step.Resource{
+				SuccessCondition: "ready()", Flags: slices.Concat(get.Entries(), []string{"--"}, args),
+				Options: step.Options{Timeout: step.Duration(30 * time.Second)},
+			})
+			switch {
+			case result.Phase == step.PhaseError:
+				output.print(result, false, redact.NewLog(logger), logger)
+			case output.isJSON():
+				printJSON(result)
+			default:
+				fmt.Fprintf(console.out, "%s: %s\n", result.Phase, result.Message)
+			}
+			return exit(result.ExitCode)
+		},
+	}
+	help := map[string]string{
+		"namespace": "The object's namespace.",
+		"success":   "The condition for success. The default is ready().",
+		"failure":   "A condition for failure.",
+		"timeout":   "How long to try to read the object. The default is 30s.",
+	}
+	get.VisitAll(func(flag *pflag.Flag) {
+		if help[flag.Name] != "" || flags.IsConnection(flag.Name) {
+			flag.Usage = cmp.Or(help[flag.Name], flag.Usage)
+			command.Flags().AddFlag(flag)
+		}
+	})
+	logs.addFlags(command.Flags())
+	output.addFlag(command.Flags())
+	addRules(command.Flags(), &rules)
+	command.SetUsageFunc(groupedUsage(get.FlagSet))
+	command.SetFlagErrorFunc(func(_ *cobra.Command, cause error) error {
+		return flags.Explain(cause, flags.AnyAction, command.Flags())
+	})
+	return command
+}

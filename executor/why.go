@@ -1,0 +1,80 @@
+package executor
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/redact"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/internal/work"
+	"github.com/kubestep/kubestep/job"
+	"github.com/kubestep/kubestep/step"
+)
+
+// Why judges the objects of a get step as they are now, and explains anything but success as Run would. It takes the
+// action to be get, does not wait, changes nothing and publishes nowhere. While there is no verdict, the phase is
+// Running, and the exit code that of a timeout.
+func (e *Executor) Why(ctx context.Context, get step.Resource) step.Result {
+	get.Action = step.Get
+	log, ledger := redact.NewLog(e.config.Log), &work.Ledger{}
+	p, err := e.load(ctx, step.Step{Resource: &get}, job.Hooks{}, log)
+	var at *site
+	if err == nil {
+		at, err = e.connect(p, log)
+	}
+	var verdict wait.Verdict
+	if err == nil {
+		verdict = p.judgeNow(ctx, at, ledger)
+	} else {
+		verdict = work.Failure(ctx, err, step.ReasonInvalid)
+	}
+	if verdict.Reason == step.ReasonTimeout { // there was no wait, so it is the cluster that took the time
+		verdict.Reason = step.ReasonUnreachable
+	}
+	result := newResult(ctx, verdict, nil, log)
+	if verdict.Reason == step.ReasonWaiting {
+		result.ExitCode = exitCode(ctx, wait.Verdict{Reason: step.ReasonTimeout})
+	}
+	result.Objects = ledger.Objects()
+	return result
+}
+
+func (p *plan) judgeNow(ctx context.Context, at *site, ledger *work.Ledger) wait.Verdict {
+	reading := startDeadlines(ctx, p.options.Timeout, 0)
+	defer reading.stop()
+	subjects, err := p.readSubjects(reading.step, at)
+	if err != nil {
+		return work.Failure(reading.step, err, step.ReasonInvalid)
+	}
+	tracker := wait.New(p.goal, subjects, at.client.Clock().Now())
+	ledger.Judged(tracker.Statuses()...)
+	verdict := tracker.Verdict()
+	if !verdict.Succeeded() {
+		verdict.Details = slices.Concat(verdict.Details, p.causes(ctx, at, verdict))
+	}
+	return verdict
+}
+
+func (p *plan) readSubjects(ctx context.Context, at *site) (subjects []wait.Subject, err error) {
+	resolver := work.Resolver{Client: at.client, Kubectl: p.kubectl, Allowed: at.allowedNamespaces()}
+	targets, err := resolver.Resolve(ctx, p.selection)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range targets {
+		if p.spec.WaitOn != "" && !t.Matches(p.spec.WaitOn) {
+			continue
+		}
+		t.Subresource = p.kubectl.Subresource
+		now, err := at.client.List(ctx, t.Query)
+		if kube.IsAbsent(err) && (p.goal.Rules.Success.IsGone() || p.goal.WaitForCreation) {
+			now, err = kube.Snapshot{Query: t.Query}, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		subjects = append(subjects, wait.Subject{Snapshot: now})
+	}
+	return subjects, nil
+}
