@@ -85,10 +85,11 @@ func (p *plan) causes(ctx context.Context, at *site, verdict wait.Verdict) (caus
 	}
 	ctx, stop := context.WithTimeout(ctx, explainWithin)
 	defer stop()
+	said := present.Message(verdict.Summary, verdict.Details...)
 	for _, culprit := range verdict.Culprits[:min(len(verdict.Culprits), most)] {
-		lines := p.goal.Rules.OwnAccount(culprit.JSON())
+		lines := slices.DeleteFunc(p.goal.Rules.OwnAccount(culprit.JSON()), func(line string) bool { return pods.RepeatsRefusal(line, said) })
 		if verdict.Reason != step.ReasonCancelled {
-			lines = append(lines, pods.Diagnose(ctx, at.client, culprit, p.podOptions(at), slices.Concat(lines, verdict.Details, []string{verdict.Summary}))...)
+			lines = append(lines, pods.Diagnose(ctx, at.client, culprit, p.podOptions(at), present.Message(said, lines...))...)
 		}
 		if len(verdict.Culprits) > 1 && len(lines) > 0 {
 			causes = append(causes, culprit.String()+":")

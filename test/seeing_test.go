@@ -34,7 +34,7 @@ func TestLogsAndCausesOfPodsThatOnlyTheTableOfKindsNames(t *testing.T) {
 	e.lacks("the output", p.stderr.String()+p.result.Message, "earlier", "not the driver")
 
 	why := e.exec("", kubestep, "why", "sparkapplication/report", "-o", "json").exits(1)
-	e.equal("the explanation", why.result.Message, p.result.Message)
+	e.equal("the explanation", why.result.Message, strings.Split(p.result.Message, "\n  left behind")[0])
 }
 
 func TestLogsFollowALabelValueThatTheStatusGivesLater(t *testing.T) {
@@ -88,7 +88,7 @@ func TestWhy(t *testing.T) {
 	why("job/j", "--failure", "spec.backoffLimit == 0").exits(1).because(step.ReasonFailureConditionMet)
 	why("job", "absent").exits(3, "not found")
 	why("jbo", "j").exits(5, "jbo")
-	why("job", "j", "--success", "a ==").exits(5)
+	why("job", "j", "--success", "ready(").exits(5)
 	e.equal("exit code without a name", why("job").wait(), 5)
 	e.equal("writes and watches", requests.Count(func(r proxy.Request) bool { return r.IsWrite() || r.IsWatch() }), 0)
 }

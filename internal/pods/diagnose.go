@@ -30,15 +30,14 @@ type diagnosis struct {
 
 // Diagnose collects what the cluster knows about why an object failed or is not done: warning events, stuck and lost
 // pods, exit codes and the end of the log. What the step may not read is named with the rule that would allow it.
-// said is what the message holds already.
-func Diagnose(ctx context.Context, client *kube.Client, root kube.Object, options Options, said []string) []string {
+// known is what the message holds already.
+func Diagnose(ctx context.Context, client *kube.Client, root kube.Object, options Options, known string) []string {
 	d := &diagnosis{workload: options.Memory.workload(client, root, options), options: options}
 	d.learn(root)
 	if !d.hasPods && !root.Kind().HasStatus() {
 		return nil
 	}
 	stories := d.tellOfPods(ctx)
-	known := strings.Join(said, "\n")
 	lines := d.tellOfWarnings(ctx, known)
 	if fix := fixFor(known+strings.Join(lines, "\n"), options); fix != "" {
 		lines = append(lines, fix)

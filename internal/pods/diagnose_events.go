@@ -19,8 +19,7 @@ func (d *diagnosis) tellOfWarnings(ctx context.Context, known string) (lines []s
 	}
 	slices.SortStableFunc(events, latestFirst)
 	for _, event := range events {
-		_, refusal, refused := strings.Cut(messageOf(event), " is forbidden: ")
-		if key := gist(event); !told[key] && len(lines) < mostEvents && (!refused || !strings.Contains(known, refusal)) {
+		if key := gist(event); !told[key] && len(lines) < mostEvents && !RepeatsRefusal(messageOf(event), known) {
 			told[key], lines = true, append(lines, "warning: "+describeEvent(event))
 		}
 	}
