@@ -87,8 +87,13 @@ serve() {
   # shellcheck source=/dev/null
   [[ $pods == no ]] || { source "$hack/node.sh" && prepare_node; }
   # Old etcd cannot report progress on request; without this a watch with no resourceVersion gets 504.
-  local progress=--watch-progress-notify-interval reconciler=lease
+  local progress=--watch-progress-notify-interval reconciler=lease gates=
   [[ $(etcd --help 2>&1) == *" $progress"* ]] || progress=--experimental-${progress#--}
+  # With WatchList on, such a watch fails on old etcd all the same, and Argo's controller opens no other kind.
+  # Whoever sets CLUSTER_ETCD_PROGRESS wants to see that. The help does not list a gate that is locked.
+  if [[ $progress == --experimental-* && -z ${CLUSTER_ETCD_PROGRESS:-} && $(kube-apiserver --help) == *"WatchList=true|false"* ]]; then
+    gates=--feature-gates=WatchList=false
+  fi
   [[ $pods == yes ]] || reconciler=none # an Endpoints object may not name a loopback address
   etcd --data-dir etcd "$progress" "${CLUSTER_ETCD_PROGRESS:-1s}" --listen-peer-urls "http://127.0.0.1:$peer_port" \
     --listen-client-urls "http://127.0.0.1:$etcd_port" --advertise-client-urls "http://127.0.0.1:$etcd_port" >log/etcd 2>&1 &
@@ -97,7 +102,7 @@ serve() {
       --secure-port "$port" --cert-dir pki --service-cluster-ip-range 10.96.0.0/24 --token-auth-file tokens.csv \
       --authorization-mode RBAC --endpoint-reconciler-type "$reconciler" --kubelet-preferred-address-types InternalIP \
       --service-account-key-file pki/apiserver.key --service-account-signing-key-file pki/apiserver.key \
-      --service-account-issuer https://kubernetes.default.svc \
+      --service-account-issuer https://kubernetes.default.svc ${gates:+"$gates"} \
       --audit-policy-file audit.yaml --audit-log-path log/audit >>log/apiserver 2>&1 &
     echo $! >apiserver.pid
     wait $! || sleep 1
