@@ -63,6 +63,7 @@ func Connect(base *rest.Config, with flags.Connection) (*Cluster, error) {
 	config.Timeout = 0 // it would cut watches and logs short
 	config.DisableCompression = true
 	config.UserAgent = cmp.Or(config.UserAgent, "kubestep")
+	joinTrace(config)
 	if config.BearerTokenFile != "" {
 		// Unlike the default, this source reads the file again as soon as the server refuses the token.
 		config.Wrap(transport.ResettableTokenSourceWrapTransport(transport.NewCachedFileTokenSource(config.BearerTokenFile)))
