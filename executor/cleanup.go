@@ -73,6 +73,9 @@ func (p *plan) leftBehind(ctx context.Context, ledger *work.Ledger, reason step.
 	if len(names) == 0 || p.kubectl.IsDryRun() || p.cleansUp(ctx, reason) {
 		return ""
 	}
+	if reason == step.ReasonCancelled && work.IsDetached(ctx) {
+		return "left behind for the next run to re-attach to: " + present.SomeOf(names)
+	}
 	policy := step.CleanupOnFailure
 	if p.options.Cleanup != step.CleanupNever {
 		policy = step.CleanupAlways

@@ -48,7 +48,7 @@ func (c *Client) Delete(ctx context.Context, object Object, options DeleteOption
 
 // identify finds the present holder of a name. For an account that may only delete, a dry run tells the UID.
 func identify(ctx context.Context, api *kube.Client, ref kube.Ref, options DeleteOptions) (kube.Object, error) {
-	object, err := api.Read(ctx, ref)
+	object, err := api.Read(kube.WithoutTuning(ctx), ref)
 	if err == nil {
 		return object, nil
 	}

@@ -113,7 +113,7 @@ func (w *write) local(doc *unstructured.Unstructured) kube.Object {
 
 // readBefore reads the state that a write will change, where the write can do without it.
 func (w *write) readBefore(ctx context.Context) (kube.Object, error) {
-	before, err := w.api.Find(ctx, w.ref)
+	before, err := w.api.Find(kube.WithoutTuning(ctx), w.ref)
 	if kube.IsForbidden(err) {
 		return kube.Named(w.ref, ""), nil
 	}

@@ -69,6 +69,7 @@ func newPlugin() *cobra.Command {
 				plugin.Log.Error(err)
 				return exit(exitError)
 			}
+			plugin.Wait()
 			return nil
 		},
 	}

@@ -22,7 +22,7 @@ const FailureCode = 64
 // RunTemplate does what `argoexec resource ACTION` does, in the pod that Argo made for it.
 func RunTemplate(ctx context.Context, action step.Action, connection flags.Connection, config executor.Config) step.Result {
 	var err error
-	if config.REST, config.Namespace, err = kube.Configure(nil, connection); err != nil {
+	if config.REST, config.Namespace, err = kube.Configure(config.REST, connection); err != nil {
 		return executor.New(config).Reject(ctx, err)
 	}
 	cluster, err := kube.Connect(config.REST, flags.Connection{})
@@ -52,13 +52,19 @@ func RunTemplate(ctx context.Context, action step.Action, connection flags.Conne
 	if err != nil {
 		return executor.New(config).Reject(ctx, err)
 	}
+	if config.Owner != nil && resolved.Options.StepID != "" && undoesWhenCancelled(resolved) {
+		signalled, this := ctx, attempt{client: client, pod: config.Pod, workflow: *config.Owner, template: t.Name}
+		var release func()
+		ctx, release = endingWith(ctx, func() error { return this.end(context.Cause(signalled), askWithin(config.ShutdownTimeout)) })
+		defer release()
+	}
 	if deadline, err := time.Parse(time.RFC3339, os.Getenv("ARGO_DEADLINE")); err == nil && !deadline.IsZero() {
 		var stop context.CancelFunc
 		ctx, stop = context.WithDeadline(ctx, deadline)
 		defer stop()
 	}
 	defer report.begin(ctx)()
-	result := executor.New(config).Run(ctx, s)
+	result := executor.New(config).Run(kube.WithTuning(ctx, executorTuning(log)), s)
 	if !report.published { // a dry run skips the sinks, but Argo still waits for the outputs
 		if err := report.Publish(ctx, result); err != nil {
 			log.Warnf("%s", err)
@@ -68,7 +74,7 @@ func RunTemplate(ctx context.Context, action step.Action, connection flags.Conne
 }
 
 func workflowOwner(namespace, name, uid string) *executor.Owner {
-	return &executor.Owner{APIVersion: apiVersion, Kind: "Workflow", Namespace: namespace, Name: name, UID: uid}
+	return &executor.Owner{APIVersion: apiVersion, Kind: workflows.Name, Namespace: namespace, Name: name, UID: uid}
 }
 
 func (t *template) step(action step.Action, knowsWorkflow bool, log *redact.Log) (step.Step, error) {

@@ -62,9 +62,12 @@ func (m *memo) save(ctx context.Context, result step.Result) error {
 		return errors.New("an output depends on a Secret")
 	}
 	var object struct {
-		Metadata metadata          `json:"metadata"`
-		Data     map[string]string `json:"data"`
+		APIVersion string            `json:"apiVersion"`
+		Kind       string            `json:"kind"`
+		Metadata   metadata          `json:"metadata"`
+		Data       map[string]string `json:"data"`
 	}
+	object.APIVersion, object.Kind = kube.ConfigMaps.APIVersion, kube.ConfigMaps.Name
 	object.Metadata = metadata{Name: m.ref().Name, OwnerReferences: []ownerReference{referenceTo(m.owner)}}
 	object.Data = map[string]string{"result": present.JSON(result, "")}
 	return m.client.CreateOrMerge(ctx, m.ref(), object, func() (any, error) { return object, nil })

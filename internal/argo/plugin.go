@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -17,7 +18,6 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/kubestep/kubestep/executor"
-	"github.com/kubestep/kubestep/internal/flags"
 	"github.com/kubestep/kubestep/internal/jobs"
 	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/present"
@@ -32,7 +32,6 @@ const (
 	keptOverhead = 512
 	// quickAnswer is how long a first request waits, so that a short step needs no second one.
 	quickAnswer = 200 * time.Millisecond
-	requeue     = "2s"
 )
 
 // Plugin serves Argo's executor plugin protocol. Argo repeats a request until the answer is final, so the first
@@ -46,12 +45,36 @@ type Plugin struct {
 	// MaxRuns bounds the steps that run at once. Others are answered as Pending.
 	MaxRuns int
 	Log     logrus.FieldLogger
-	// Lifetime ends every run when it ends. Give it executor.ErrDetach as the cause.
+	// Lifetime ends every run when it ends. Give it executor.ErrDetach as the cause; the runs of a workflow that is over
+	// clean up all the same.
 	Lifetime context.Context
 
 	mu           sync.Mutex
 	runs         map[[sha256.Size]byte]*pluginRun
 	active, kept int
+	lifetimes    map[executor.Owner]context.Context
+}
+
+// Wait returns once Lifetime and every run have ended.
+func (p *Plugin) Wait() {
+	<-p.Lifetime.Done()
+	p.mu.Lock()
+	runs := maps.Clone(p.runs) // none starts from now on
+	p.mu.Unlock()
+	for _, run := range runs {
+		<-run.done
+	}
+}
+
+// lifetimeIn is Lifetime for the steps that must know whether their workflow is over. They share one question.
+func (p *Plugin) lifetimeIn(workflow executor.Owner) context.Context {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.lifetimes[workflow] == nil {
+		client := p.Cluster.Client(kube.ClientOptions{Log: redact.NewLog(p.Log)})
+		p.lifetimes[workflow], _ = endingWith(p.Lifetime, func() error { return agentsEnd(client, workflow) }) // it lasts as long as the plugin
+	}
+	return p.lifetimes[workflow]
 }
 
 type pluginRun struct {
@@ -59,31 +82,6 @@ type pluginRun struct {
 	done    chan struct{}
 	reply   []byte // set when done is closed; nil if the run was detached
 	message atomic.Pointer[string]
-}
-
-type pluginRequest struct {
-	Workflow struct {
-		Metadata struct{ Name, Namespace, UID string } `json:"metadata"`
-	} `json:"workflow"`
-	Template template `json:"template"`
-}
-
-type pluginNode struct {
-	Phase   step.Phase   `json:"phase"`
-	Message string       `json:"message,omitempty"`
-	Outputs *argoOutputs `json:"outputs,omitempty"`
-}
-
-// encodeReply asks again only while there is no verdict; with one, a requeue would never let the node end.
-func encodeReply(node pluginNode) []byte {
-	reply := struct {
-		Node    pluginNode `json:"node"`
-		Requeue string     `json:"requeue,omitempty"`
-	}{Node: node}
-	if node.Phase == step.PhaseRunning || node.Phase == "Pending" {
-		reply.Requeue = requeue
-	}
-	return []byte(present.JSON(reply, ""))
 }
 
 func (p *Plugin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -152,7 +150,7 @@ func (p *Plugin) start(key [sha256.Size]byte, request *pluginRequest) (run *plug
 		refusal = encodeReply(pluginNode{Phase: "Pending", Message: fmt.Sprintf("%d steps are running, which is the limit (--max-runs)", p.active)})
 	default:
 		if p.runs == nil {
-			p.runs = map[[sha256.Size]byte]*pluginRun{}
+			p.runs, p.lifetimes = map[[sha256.Size]byte]*pluginRun{}, map[executor.Owner]context.Context{}
 		}
 		run = &pluginRun{waiting: make(chan struct{}), done: make(chan struct{})}
 		p.runs[key] = run
@@ -172,23 +170,28 @@ func (p *Plugin) start(key [sha256.Size]byte, request *pluginRequest) (run *plug
 
 // execute answers only after the cleanup, because Argo deletes this pod as soon as the workflow is complete.
 func (p *Plugin) execute(run *pluginRun, key [sha256.Size]byte, request *pluginRequest) {
-	s, options, err := request.step()
-	log := p.Log.WithField("step", cmp.Or(options.StepID, request.Template.Name))
+	s, resolved, err := request.step()
+	log := p.Log.WithField("step", cmp.Or(resolved.Options.StepID, request.Template.Name))
 	workflow, quiet := request.Workflow.Metadata, redact.NewLog(log)
+	var owner *executor.Owner
 	exec := p.Executor.With(func(config *executor.Config) {
 		config.Log, config.OnProgress = log, run.noteProgress
 		config.Namespace = cmp.Or(workflow.Namespace, config.Namespace, config.Pod.Namespace)
 		if workflow.UID != "" {
 			config.Owner = workflowOwner(config.Namespace, workflow.Name, workflow.UID)
 		}
-		if options.Cleanup != step.CleanupNever && config.Owner != nil {
-			config.Sinks = []executor.Sink{&memo{client: p.Cluster.Client(kube.ClientOptions{Log: quiet}), key: key, owner: *config.Owner}}
+		owner = config.Owner
+		if resolved.Options.Cleanup != step.CleanupNever && owner != nil {
+			config.Sinks = []executor.Sink{&memo{client: p.Cluster.Client(kube.ClientOptions{Log: quiet}), key: key, owner: *owner}}
 		}
 	})
 	var result step.Result
-	if err != nil {
+	switch {
+	case err != nil:
 		result = exec.Reject(p.Lifetime, err)
-	} else {
+	case owner != nil && undoesWhenCancelled(resolved):
+		result = exec.Run(p.lifetimeIn(*owner), s)
+	default:
 		result = exec.Run(p.Lifetime, s)
 	}
 	log.Infof("%s: %s", result.Phase, result.Message)
@@ -213,22 +216,4 @@ func (r *pluginRun) noteProgress(progress executor.Progress) {
 	if r.message.Swap(&progress.Message) == nil {
 		close(r.waiting)
 	}
-}
-
-// step scopes the stepId by the workflow, so that two workflows never share an object.
-func (r *pluginRequest) step() (s step.Step, options step.Options, err error) {
-	if s, err = step.Parse(r.Template.Plugin["kubestep"], nil); err != nil {
-		return s, options, fmt.Errorf("plugin.kubestep: %w", err)
-	}
-	s.Name = cmp.Or(s.Name, r.Template.Name)
-	s.Outputs.Parameters = append(s.Outputs.Parameters, r.Template.declared()...)
-	resolved, err := flags.Resolve(s)
-	if options = resolved.Options; err != nil {
-		return s, options, err
-	}
-	if options.StepID == "" {
-		return s, options, errors.New(`stepId is required, because Argo sends a plugin no node ID; write stepId: "{{node.name}}"`)
-	}
-	flags.SetStepID(s, cmp.Or(r.Workflow.Metadata.UID, r.Workflow.Metadata.Name)+"/"+options.StepID)
-	return s, options, nil
 }

@@ -214,6 +214,7 @@ func (r *runner) report(evenIfNone bool) {
 // Gone waits until an object that was told to go has gone, and returns its last state. A later holder of its name does
 // not count.
 func Gone(ctx context.Context, client *kube.Client, object kube.Object) (kube.Object, error) {
+	ctx = kube.WithoutTuning(ctx)
 	goal := wait.Goal{Rules: condition.Rules{Success: condition.Gone()}}
 	tracker, err := Run(ctx, client, goal, []wait.Subject{{Snapshot: kube.SnapshotOf(object)}}, Options{
 		OnChange: func(_ *wait.Tracker, changes []wait.Status) {

@@ -29,6 +29,8 @@ type Error struct {
 	text   string
 	// starting marks an answer that a server gives in error until it has loaded its roles and CRDs.
 	starting bool
+	// transient marks a failure that matches Tuning.Transient.
+	transient bool
 	// kindChanged is what discovery said after a 404 that named no object, if that explains it.
 	kindChanged *UnknownKindError
 	retryAfter  time.Duration

@@ -102,7 +102,7 @@ func (c *Client) Try(ctx context.Context, r Request) (Reply, *Error) {
 		return Reply{}, nil
 	}
 	if failure != nil {
-		return Reply{}, failure
+		return Reply{}, failure.tuned(ctx)
 	}
 	defer stream.Close()
 	body, err := stream.readAll(r.KeepLast)

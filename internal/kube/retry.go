@@ -42,6 +42,13 @@ const (
 
 // Retry classes the failure.
 func (e *Error) Retry() Retry {
+	if e.transient {
+		return max(e.ownRetry(), RetryFew)
+	}
+	return e.ownRetry()
+}
+
+func (e *Error) ownRetry() Retry {
 	switch e.code {
 	case 0:
 		return retryOfNetwork(e.cause)

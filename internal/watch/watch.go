@@ -95,7 +95,7 @@ func (f *follower) run(ctx context.Context, options Options) error {
 			kube.Sleep(ctx, f.client.Clock(), options.Poll)
 			mustSample = true
 		case !canWatch:
-			backoff.Pause(ctx, nil)
+			backoff.Idle(ctx)
 			mustSample = true
 		default:
 			resumed := f.version != "" && f.version != anyVersion

@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/kubestep/kubestep/internal/argo"
 	"github.com/kubestep/kubestep/internal/condition"
 	"github.com/kubestep/kubestep/internal/document"
 	"github.com/kubestep/kubestep/internal/flags"
@@ -20,7 +21,7 @@ const droppedDocuments = "with setOwnerReference, Argo's controller keeps only t
 
 var (
 	decimalBound = pattern(`[<>]\s*-?\d+\.\d`)
-	perAttempt   = pattern(`\{\{[^}]*\b(retries|lastRetry|pod\.name)\b`)
+	perAttempt   = pattern(argo.PerAttempt)
 )
 
 // slips are what Argo would not read as it was meant.

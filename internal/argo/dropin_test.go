@@ -1,0 +1,120 @@
+package argo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/kubetest"
+	"github.com/kubestep/kubestep/step"
+)
+
+const completedLabel = `metadata.labels.workflows\.argoproj\.io/report-outputs-completed`
+
+func waitingTemplate(fields string) string {
+	return fmt.Sprintf(`{name: t, resource: {manifest: %q, successCondition: status.phase == Done, failureCondition: status.phase == Failed, %s},
+  outputs: {parameters: [{name: name, globalName: g, valueFrom: {jsonPath: "{.metadata.name}"}}, {name: fixed, value: 7}]}}`, widget, fields)
+}
+
+func (f *fixture) dropIn(ctx context.Context, action step.Action, template string) step.Result {
+	for name, value := range map[string]string{
+		"ARGO_TEMPLATE": f.toJSON(template), "ARGO_POD_NAME": "p", "ARGO_POD_UID": "pod-uid", "ARGO_NODE_ID": "node", "POD_NAMESPACE": "default",
+		"ARGO_WORKFLOW_NAME": "wf", "ARGO_WORKFLOW_UID": f.workflowUID,
+	} {
+		f.Setenv(name, value)
+	}
+	return RunTemplate(ctx, action, flags.Connection{}, executor.Config{REST: f.Config(), Log: f.log})
+}
+
+func (f *fixture) widgetBecomes(phase string, after time.Duration) {
+	time.AfterFunc(after, func() { f.Change("widgets/w", "status: {phase: "+phase+"}") })
+}
+
+func TestDropInCompletesTheTaskResult(t *testing.T) {
+	const outputs = `[["name","w","g"],["fixed","7"]]`
+	for name, c := range map[string]struct {
+		template, phase string
+		reason          step.Reason
+		outputs         string
+	}{
+		"success":            {waitingTemplate(""), "Done", step.ReasonConditionMet, outputs},
+		"failure":            {waitingTemplate(""), "Failed", step.ReasonFailureConditionMet, outputs},
+		"Argo's deadline":    {waitingTemplate(""), "Running", step.ReasonTimeout, outputs},
+		"a dry run":          {waitingTemplate("flags: [--dry-run=client]"), "", step.ReasonDryRun, outputs},
+		"a bad flag":         {waitingTemplate("flags: [--fake]"), "", step.ReasonInvalid, ""},
+		"a missing artifact": {waitingTemplate("manifestFrom: {artifact: {name: m}}"), "", step.ReasonInvalid, ""},
+		"another template":   {"{name: t, container: {}}", "", step.ReasonInvalid, ""},
+	} {
+		inFakeTime(t, name, func(f *fixture) {
+			f.Setenv("ARGO_DEADLINE", time.Now().Add(time.Hour).Format(time.RFC3339))
+			if c.phase != "" {
+				f.widgetBecomes(c.phase, time.Minute)
+			}
+			f.equal("the reason", f.dropIn(f.Context(), step.Create, c.template).Reason, c.reason)
+			saved := f.Get("workflowtaskresults/node")
+			f.equal("the label", saved.Get(completedLabel).Str, "true")
+			f.equal("the outputs", saved.Get("outputs.parameters.#.[name,value,globalName]").Raw, c.outputs)
+			f.equal("the owner", saved.Get("metadata.ownerReferences.0.uid").Str, f.workflowUID)
+		})
+	}
+}
+
+func TestDropInCleansUpAfterASignalUnlessARetryWillReattach(t *testing.T) {
+	const always = "retryStrategy: {limit: 2, retryPolicy: Always}"
+	templates := func(fields string) string { return "{templates: [{name: other}, {name: t, " + fields + "}]}" }
+	for name, c := range map[string]struct {
+		workflow, node, flags string
+		also                  func(*fixture)
+		kept                  bool
+		warning               string
+	}{
+		"a retry follows":           {kept: true},
+		"the last retry follows":    {node: "wf.task(0:a)(1)", kept: true},
+		"no limit":                  {workflow: "spec: " + templates("retryStrategy: {retryPolicy: Always}"), node: "wf(9)", kept: true},
+		"a limit as text":           {workflow: "spec: " + templates("retryStrategy: {retryPolicy: Always, limit: '1'}"), kept: true},
+		"the workflow's strategy":   {workflow: "spec: {" + always + ", templates: [{name: t}]}", kept: true},
+		"the defaults' strategy":    {workflow: "spec: {templateDefaults: {" + always + "}, templates: [{name: t}]}", kept: true},
+		"a workflowTemplateRef":     {workflow: "status: {storedWorkflowTemplateSpec: " + templates(always) + "}", kept: true},
+		"a templateRef":             {workflow: "status: {storedTemplates: {namespaced/a/t: {name: t, " + always + "}}}", kept: true},
+		"the last attempt":          {node: "wf(2)"},
+		"no attempt":                {node: "wf"},
+		"an item of a loop":         {node: "wf.task(0:a)"},
+		"an inline template":        {workflow: "spec: {" + always + "}"},
+		"no strategy":               {workflow: "spec: " + templates("")},
+		"the default policy":        {workflow: "spec: " + templates("retryStrategy: {limit: 2}")},
+		"an expression":             {workflow: "spec: " + templates("retryStrategy: {retryPolicy: Always, expression: 'false'}")},
+		"a longest duration":        {workflow: "spec: " + templates("retryStrategy: {retryPolicy: Always, backoff: {maxDuration: 1m}}")},
+		"another step each attempt": {workflow: "spec: " + templates(always+", resource: {flags: ['--step-id=a-{{retries}}']}")},
+		"no step ID":                {flags: "--cleanup=onFailure"},
+		"stopped":                   {also: changesWorkflow("spec: {shutdown: Stop}")},
+		"a deleted workflow":        {also: func(f *fixture) { f.Remove("workflows/wf") }},
+		"a pod past its deadline":   {also: func(f *fixture) { f.Remove("pods/p"); f.Put("{apiVersion: v1, kind: Pod, metadata: {name: p}}") }},
+		"workflows are forbidden":   {also: func(f *fixture) { f.Deny("get workflows") }, warning: `resources: ["workflows"], verbs: ["get"]`},
+		"pods are forbidden":        {also: func(f *fixture) { f.Deny("get pods") }, warning: `resources: ["pods"], verbs: ["get"]`},
+		"no answer":                 {also: func(f *fixture) { f.Always("get workflows", kubetest.Hang) }, warning: "it is not known whether a retry follows"},
+	} {
+		inFakeTime(t, name, func(f *fixture) {
+			f.Change("workflows/wf", cmp.Or(c.workflow, "spec: "+templates(always)))
+			f.Put(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: p, deletionTimestamp: "2000-01-01T00:01:30Z", finalizers: [a/b],
+  annotations: {workflows.argoproj.io/node-name: %q}}}`, cmp.Or(c.node, "wf(0)")))
+			if c.also != nil {
+				c.also(f)
+			}
+			ctx, cancel := context.WithCancelCause(f.Context())
+			time.AfterFunc(time.Minute, func() { cancel(executor.SignalError{Signal: syscall.SIGTERM}) })
+			began := time.Now()
+			result := f.dropIn(ctx, step.Create, waitingTemplate("flags: ["+cmp.Or(c.flags, "--cleanup=onFailure, --step-id=wf")+"]"))
+			f.equal("the reason", result.Reason, step.ReasonCancelled)
+			f.equal("whether the Widget is kept", f.Get("widgets/w").Exists(), c.kept)
+			f.equal("whether it took under 5 seconds", time.Since(began) < time.Minute+5*time.Second, true)
+			f.equal("the label", f.Get("workflowtaskresults/node").Get(completedLabel).Str, "true")
+			f.contains("the message", result.Message, map[bool]string{true: "for the next run to re-attach to", false: "cancelled by signal 15"}[c.kept])
+			f.warns(c.warning)
+		})
+	}
+}

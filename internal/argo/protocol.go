@@ -1,0 +1,56 @@
+package argo
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/present"
+	"github.com/kubestep/kubestep/step"
+)
+
+const requeue = "2s"
+
+type pluginRequest struct {
+	Workflow struct {
+		Metadata struct{ Name, Namespace, UID string } `json:"metadata"`
+	} `json:"workflow"`
+	Template template `json:"template"`
+}
+
+type pluginNode struct {
+	Phase   step.Phase   `json:"phase"`
+	Message string       `json:"message,omitempty"`
+	Outputs *argoOutputs `json:"outputs,omitempty"`
+}
+
+// encodeReply asks again only while there is no verdict; with one, a requeue would never let the node end.
+func encodeReply(node pluginNode) []byte {
+	reply := struct {
+		Node    pluginNode `json:"node"`
+		Requeue string     `json:"requeue,omitempty"`
+	}{Node: node}
+	if node.Phase == step.PhaseRunning || node.Phase == "Pending" {
+		reply.Requeue = requeue
+	}
+	return []byte(present.JSON(reply, ""))
+}
+
+// step scopes the stepId by the workflow, so that two workflows never share an object. resolved has it as it was given.
+func (r *pluginRequest) step() (s step.Step, resolved flags.Resolved, err error) {
+	if s, err = step.Parse(r.Template.Plugin["kubestep"], nil); err != nil {
+		return s, resolved, fmt.Errorf("plugin.kubestep: %w", err)
+	}
+	s.Name = cmp.Or(s.Name, r.Template.Name)
+	s.Outputs.Parameters = append(s.Outputs.Parameters, r.Template.declared()...)
+	if resolved, err = flags.Resolve(s); err != nil {
+		return s, resolved, err
+	}
+	if resolved.Options.StepID == "" {
+		return s, resolved, errors.New(`stepId is required, because Argo sends a plugin no node ID; write stepId: "{{node.name}}", ` +
+			`or with a retryStrategy "{{node.name}}-{{retries}}"`)
+	}
+	flags.SetStepID(s, cmp.Or(r.Workflow.Metadata.UID, r.Workflow.Metadata.Name)+"/"+resolved.Options.StepID)
+	return s, resolved, nil
+}

@@ -1,0 +1,92 @@
+package argo
+
+import (
+	"context"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/internal/kube"
+)
+
+// PerAttempt is a regular expression for the placeholders that Argo fills in anew for each retry.
+const PerAttempt = `\{\{[^}]*\b(retries|lastRetry|pod\.name)\b`
+
+// attempt is one pod of a resource template that has a step ID and cleans up.
+type attempt struct {
+	client   *kube.Client
+	pod      executor.Pod
+	workflow executor.Owner
+	template string
+}
+
+// end is the cause with which a signal ends the step. Cleaning up after a deleted pod would kill the work only for the
+// retry to start it again, so it is left if that retry is sure. In doubt, the step cleans up as it was told to.
+func (a attempt) end(signal error, within time.Duration) error {
+	ctx, cancel := context.WithTimeout(context.Background(), within)
+	defer cancel()
+	workflow, err := readWorkflow(ctx, a.client, a.workflow)
+	if err == nil && (isOver(workflow) || workflow.Get("spec.shutdown").Str != "") {
+		return signal
+	}
+	var pod kube.Object
+	if err == nil {
+		pod, err = a.client.Read(ctx, kube.Ref{Kind: kube.Pods, Namespace: a.pod.Namespace, Name: a.pod.Name})
+	}
+	if err != nil {
+		a.client.Log().Warnf("it is not known whether a retry follows, so the step cleans up: %s", kube.OneLine(err))
+		return signal
+	}
+	// A pod that is signalled and not deleted has passed a deadline.
+	if !pod.Deleting() || !isRetriedAsItIs(workflow, a.template, pod.Annotation(keyPrefix+"node-name")) {
+		return signal
+	}
+	a.client.Log().Infof("this pod is deleted and Argo will retry the step, so nothing is cleaned up")
+	return executor.ErrDetach
+}
+
+// isRetriedAsItIs reports that the node gets another attempt, with the same identity. It reads the templates as they
+// are written. Several may have the name, and then all must agree.
+func isRetriedAsItIs(workflow kube.Object, name, node string) (retried bool) {
+	_, number, _ := strings.Cut(node[max(strings.LastIndex(node, "("), 0):], "(")
+	retries, err := strconv.Atoi(strings.TrimSuffix(number, ")"))
+	if err != nil {
+		return false
+	}
+	spec := workflow.Get("status.storedWorkflowTemplateSpec")
+	if !spec.Exists() {
+		spec = workflow.Get("spec")
+	}
+	perAttempt := regexp.MustCompile(PerAttempt)
+	for _, template := range append(spec.Get("templates").Array(), workflow.Get("status.storedTemplates.@values").Array()...) {
+		if template.Get("name").Str != name {
+			continue
+		}
+		strategy := firstOf(template.Get("retryStrategy"), spec.Get("templateDefaults.retryStrategy"), spec.Get("retryStrategy"))
+		if !alwaysRetries(strategy, retries) || perAttempt.MatchString(template.Get("[resource,inputs]").Raw) {
+			return false
+		}
+		retried = true
+	}
+	return retried
+}
+
+func firstOf(values ...gjson.Result) gjson.Result {
+	for _, value := range values {
+		if value.Exists() {
+			return value
+		}
+	}
+	return gjson.Result{}
+}
+
+// alwaysRetries needs the policy Always, since a deleted pod is a failure if the controller sees it end, and else an error.
+func alwaysRetries(strategy gjson.Result, retries int) bool {
+	limit := strategy.Get("limit")
+	return strategy.Get("retryPolicy").Str == "Always" && (!limit.Exists() || int64(retries) < limit.Int()) &&
+		strategy.Get("expression").Str == "" && !strategy.Get("backoff.maxDuration").Exists()
+}
