@@ -46,8 +46,7 @@ func node(workflow gjson.Result, name string) gjson.Result {
 func (e *env) installPlugin() { e.apply(e.kubectl("", "kustomize", "../examples/argo-plugin")) }
 
 func TestArgoRunsTheDAGOnTheDropIn(t *testing.T) {
-	e := engineEnv(t, "argo")
-	e.apply(e.example("argo/rbac.yaml"))
+	e := engineEnv(t, "argo").forArgoExamples()
 	workflow := e.finishedWorkflow(e.submit(e.example("argo/dag.yaml")), "Succeeded")
 	e.equal("the last output", node(workflow, "record").Get("outputs.parameters.0.value").Str, e.only("jobs"))
 	e.equal("the Job's owners", e.get("jobs", e.only("jobs")).Get("metadata.ownerReferences.#.kind").Raw, `["Workflow"]`)
@@ -102,8 +101,7 @@ func TestOldArgoReadsTheAnnotationWhenTaskResultsAreForbidden(t *testing.T) {
 }
 
 func TestArgoRunsTheDAGOnThePlugin(t *testing.T) {
-	e := engineEnv(t, "argo")
-	e.installPlugin()
+	e := engineEnv(t, "argo").forArgoExamples()
 	workflow := e.finishedWorkflow(e.submit(e.example("argo-plugin/dag.yaml")), "Succeeded")
 	job := node(workflow, "migrate").Get("outputs.parameters.0.value").Str
 	e.equal("the Job's owners", e.get("jobs", job).Get("metadata.ownerReferences.#.kind").Raw, `["Workflow"]`)
@@ -111,11 +109,17 @@ func TestArgoRunsTheDAGOnThePlugin(t *testing.T) {
 }
 
 func TestArgoRunsTheChildWorkflow(t *testing.T) {
-	e := engineEnv(t, "argo")
-	e.apply(e.example("argo/rbac.yaml"))
+	e := engineEnv(t, "argo").forArgoExamples()
 	name := e.submit(e.example("argo/child-workflow.yaml"))
 	child := node(e.finishedWorkflow(name, "Succeeded"), name).Get("outputs.parameters.0.value").Str
 	e.equal("the child's phase", e.get("workflows", child).Get("status.phase").Str, "Succeeded")
+}
+
+func TestArgoFailsTheParentOfAFailedChild(t *testing.T) {
+	e := engineEnv(t, "argo").forArgoExamples()
+	name := e.submit(e.edited(e.example("argo/child-workflow.yaml"), "action: apply", "action: get"))
+	e.contains("the message", node(e.finishedWorkflow(name, "Failed"), name).Get("message").Str, "ready()", `"greeting" not found`)
+	e.equal("Workflows after the cleanup", e.names("workflows"), []string{name})
 }
 
 func TestArgoStopsAWorkflowInMidWait(t *testing.T) {
@@ -124,7 +128,7 @@ func TestArgoStopsAWorkflowInMidWait(t *testing.T) {
 		"      action: create\n      setOwner", "      action: create\n      flags: [--cleanup=onFailure]\n      setOwner")
 	t.Run("drop-in", func(t *testing.T) {
 		e := engineEnv(t, "argo")
-		e.apply(strings.Replace(e.example("argo/rbac.yaml"), "verbs: [create, get]", "verbs: [create, get, delete]", 1))
+		e.apply(e.example("argo/rbac.yaml"))
 		name := e.submit(suspended.Replace(e.example("argo/dag.yaml")))
 		e.only("jobs")
 		e.eventually("a running node", func() bool { return node(e.get("workflows", name), "migrate").Get("phase").Str == "Running" })
@@ -139,7 +143,7 @@ func TestArgoStopsAWorkflowInMidWait(t *testing.T) {
 		e.only("jobs")
 		e.patch("workflows", name, "spec: {shutdown: Stop}")
 		e.finishedWorkflow(name, "Failed")
-		// The plugin never cleans up on SIGTERM; the owner reference does, when the workflow is deleted.
+		// The step has no cleanup; the owner reference removes the Job when the workflow is deleted.
 		e.delete("workflows", name)
 		e.eventually("the Job's removal", func() bool { return len(e.names("jobs")) == 0 })
 	})

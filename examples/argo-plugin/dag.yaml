@@ -38,7 +38,12 @@ spec:
               template:
                 spec:
                   restartPolicy: Never
-                  containers: [{name: migrate, image: "busybox:1.37", command: [echo, applied 3 migrations]}]
+                  securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
+                  containers:
+                  - name: migrate
+                    image: busybox:1.37
+                    command: [echo, applied 3 migrations]
+                    securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
     outputs:
       parameters: [{name: job, valueFrom: {jsonPath: "{.metadata.name}"}}]
 
@@ -69,5 +74,13 @@ spec:
           image: busybox:1.37
           command: [echo, -n, "{{inputs.parameters.job}} is done"]
           timeout: 10m
+          manifest:
+            apiVersion: batch/v1
+            kind: Job
+            spec:
+              template:
+                spec:
+                  securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
+                  containers: [{name: main, securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]
     outputs:
       parameters: [{name: stdout, valueFrom: {supplied: {}}}] # Argo passes on only what is declared

@@ -40,12 +40,16 @@ metadata: {name: kubestep-executor-plugin}
 subjects: [{kind: ServiceAccount, name: kubestep-executor-plugin}]
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubestep-executor-plugin}
 ---
-# What dag.yaml needs. Every workflow in the namespace can use what you add here.
+# What the examples need. Every workflow in the namespace can use what you add here.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: kubestep-executor-plugin}
 rules:
-- {apiGroups: [batch], resources: [jobs], verbs: [create, get, watch]}
+- {apiGroups: [batch], resources: [jobs], verbs: [create, get, watch, delete]}
 - {apiGroups: [""], resources: [configmaps], verbs: [create, get, patch]}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+# To tell a stopped workflow from a restart. Without it, a stopped workflow's objects are left.
+- {apiGroups: [argoproj.io], resources: [workflows], verbs: [get]}
+# Optional: to say why a Job is stuck or has failed.
+- {apiGroups: [""], resources: [events], verbs: [list, watch]}

@@ -11,8 +11,7 @@ spec:
     resource:
       action: create
       flags: [--cleanup=onFailure, --timeout=1h]
-      successCondition: status.phase == Succeeded
-      failureCondition: status.phase in (Failed, Error)
+      successCondition: ready() # it fails when the child does, with the child's message
       manifest: |
         apiVersion: argoproj.io/v1alpha1
         kind: Workflow
@@ -22,6 +21,9 @@ spec:
           serviceAccountName: workflow
           templates:
           - name: hello
-            container: {image: "busybox:1.37", command: [echo, hello]}
+            podSpecPatch: '{"containers": [{"name": "main", "image": "localhost/kubestep:dev"}]}'
+            resource:
+              action: apply
+              manifest: "{apiVersion: v1, kind: ConfigMap, metadata: {name: greeting}, data: {text: hello}}"
     outputs:
       parameters: [{name: child, valueFrom: {jsonPath: "{.metadata.name}"}}]

@@ -13,8 +13,13 @@ kind: Role
 metadata: {name: workflow}
 rules:
 - {apiGroups: [argoproj.io], resources: [workflowtaskresults], verbs: [create, patch]}
-# dag.yaml. With watch as well, a step reacts at once where it would poll.
-- {apiGroups: [batch], resources: [jobs], verbs: [create, get]}
+# What the examples act on. Without watch, a step polls.
+- {apiGroups: [batch], resources: [jobs], verbs: [create, get, watch, delete]}
 - {apiGroups: [""], resources: [configmaps], verbs: [create, get, patch]}
-# child-workflow.yaml
-- {apiGroups: [argoproj.io], resources: [workflows], verbs: [create, get, delete]}
+- {apiGroups: [argoproj.io], resources: [workflows], verbs: [create, watch, delete]}
+# To tell a deleted step pod from a stopped workflow. child-workflow.yaml needs the first too.
+- {apiGroups: [argoproj.io], resources: [workflows], verbs: [get]}
+- {apiGroups: [""], resources: [pods], verbs: [get]}
+# Optional: to say why a Job is stuck or has failed.
+- {apiGroups: [""], resources: [pods, events], verbs: [list, watch]}
+- {apiGroups: [""], resources: [pods/log], verbs: [get]}
