@@ -74,6 +74,9 @@ func (s *Server) RoundTrip(incoming *http.Request) (*http.Response, error) {
 	return response, err
 }
 
+// CloseIdleConnections keeps client-go from warning of a transport that it does not know.
+func (s *Server) CloseIdleConnections() {}
+
 // ServeHTTP is for httptest, where another process is the client. A fault's error breaks the connection.
 func (s *Server) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 	response, err := s.RoundTrip(incoming)

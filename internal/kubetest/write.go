@@ -52,6 +52,8 @@ func (s *Server) create(kind Kind, r Request) (*http.Response, error) {
 	case kind.hasStatus():
 		delete(o.Object, "status")
 	}
+	o.SetAPIVersion(kind.APIVersion)
+	o.SetKind(kind.Name)
 	o.SetResourceVersion("")
 	s.identify(o, at)
 	return Response(http.StatusCreated, s.save(at, o, r.DryRun())), nil
@@ -118,6 +120,7 @@ func patched(kind Kind, stored string, r Request) (object, error) {
 
 // inherit gives the next version what only the server sets.
 func inherit(o, old object) {
+	o.SetGroupVersionKind(old.GroupVersionKind())
 	o.SetNamespace(old.GetNamespace())
 	o.SetUID(old.GetUID())
 	o.SetCreationTimestamp(old.GetCreationTimestamp())
