@@ -26,7 +26,8 @@ type ApplyOptions struct {
 	// Recreate, if set, deletes and creates an object that refuses the change as invalid, as kubectl's --force does.
 	Recreate *DeleteOptions
 
-	// ServerSide excludes the two options above, and allows the three below. It marks a new object only if Identity is set.
+	// ServerSide excludes Recreate, ignores NoOverwrite, and allows the three options below. It marks a new object only
+	// if Identity is set.
 	ServerSide bool
 	// ForceConflicts takes over fields that others manage.
 	ForceConflicts bool

@@ -15,6 +15,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/sirupsen/logrus"
 	"k8s.io/client-go/rest"
@@ -56,6 +57,8 @@ func (c *Client) locate(ctx context.Context, object Object) (kube.Object, error)
 		return object.raw(), nil
 	case ref.Kind.APIVersion == "" || ref.Kind.Name == "":
 		return kube.Object{}, errors.New("the object has no apiVersion and kind")
+	case strings.Count(ref.Kind.APIVersion, "/") > 1:
+		return kube.Object{}, fmt.Errorf("the apiVersion %q is not valid", ref.Kind.APIVersion)
 	}
 	if err := cmp.Or(manifest.CheckName(ref.Name), manifest.CheckName(ref.Namespace)); err != nil {
 		return kube.Object{}, err

@@ -27,6 +27,9 @@ type DeleteOptions struct {
 //
 // It does not wait. Change.After exists while the object may still be there, and Wait with Gone waits for that.
 func (c *Client) Delete(ctx context.Context, object Object, options DeleteOptions) (Change, error) {
+	if err := options.DryRun.check(); err != nil {
+		return Change{}, err
+	}
 	target, err := c.locateNamed(ctx, object)
 	if kube.IsUninstalled(err) {
 		c.api().Log().Warnf("%s counts as gone: %s", object, err)

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -38,7 +39,7 @@ func Decode(text []byte) ([]Object, error) {
 
 // FromUnstructured copies the object.
 func FromUnstructured(object *unstructured.Unstructured) (Object, error) {
-	text, err := kubejson.Marshal(object.Object)
+	text, err := kubejson.Marshal(cmp.Or(object, &unstructured.Unstructured{}).Object)
 	if err != nil {
 		return Object{}, err
 	}
@@ -101,8 +102,8 @@ func (o Object) UID() string { return o.raw().UID() }
 // String is the object's name in messages, such as "Job ci/migrate".
 func (o Object) String() string { return o.raw().String() }
 
-// Change is what a verb did to one object. With an error, it still says what was changed or may have been, and has no
-// Outcome if that is nothing.
+// Change is what a verb did to one object. With an error, it still tells of a creation that may have happened, and of a
+// deletion that a recreation has made. Any other write that got no answer may have taken effect, and has no Outcome.
 type Change struct {
 	Outcome step.Outcome
 	// Before does not exist for a new object, and where it was not read. After always has the object's name, and does

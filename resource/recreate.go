@@ -2,6 +2,7 @@ package resource
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -19,6 +20,9 @@ import (
 func (w *write) recreate(ctx context.Context, old kube.Object, doc *unstructured.Unstructured, deletion DeleteOptions) (Change, error) {
 	if w.DryRun != "" {
 		return changeOf(step.OutcomeRecreated, old, old), nil
+	}
+	if deletion.DryRun != "" { // the wait for the deletion would never end
+		return Change{}, errors.New("a recreation is a dry run whole or not at all; set WriteOptions.DryRun, not Recreate.DryRun")
 	}
 	trial := *w
 	trial.DryRun = DryRunServer

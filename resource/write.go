@@ -25,6 +25,13 @@ const (
 	DryRunServer DryRun = "server"
 )
 
+func (d DryRun) check() error {
+	if d != "" && d != DryRunClient && d != DryRunServer {
+		return fmt.Errorf("DryRun is %q, and must be empty, client or server", d)
+	}
+	return nil
+}
+
 // Owner identifies the object that an owner reference points to. Namespace is empty for a cluster-scoped one.
 type Owner struct{ APIVersion, Kind, Namespace, Name, UID string }
 
@@ -56,8 +63,8 @@ type write struct {
 
 // newWrite takes kubectl's field manager for the verb, which the server and kubectl treat specially.
 func (c *Client) newWrite(ref kube.Ref, doc *unstructured.Unstructured, options WriteOptions, manager string) (*write, error) {
-	if options.DryRun != "" && options.DryRun != DryRunClient && options.DryRun != DryRunServer {
-		return nil, fmt.Errorf("DryRun is %q, and must be empty, client or server", options.DryRun)
+	if err := options.DryRun.check(); err != nil {
+		return nil, err
 	}
 	options.FieldManager, options.Identity = cmp.Or(options.FieldManager, manager), cmp.Or(options.Identity, rand.Text())
 	w := &write{WriteOptions: options, api: c.api(), ref: ref, doc: doc}

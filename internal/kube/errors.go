@@ -107,13 +107,14 @@ func (e *Error) Unwrap() error {
 	return e.cause
 }
 
-// Status serves apimachinery's IsNotFound and its like. Only a 404 that is a fact about an object shows as one.
+// Status serves apimachinery's IsNotFound and its like. Only the server's own word shows an object as absent or present.
 func (e *Error) Status() metav1.Status {
 	status := metav1.Status{Status: metav1.StatusFailure, Code: int32(e.code), Message: e.Error()}
 	switch {
 	case e.isAbsent():
 		status.Reason = metav1.StatusReasonNotFound
-	case e.isWebhookRefusal() && e.code == http.StatusNotFound:
+	case e.isWebhookRefusal() && (e.code == http.StatusNotFound || e.status.Reason == metav1.StatusReasonNotFound ||
+		e.status.Reason == metav1.StatusReasonAlreadyExists):
 		status.Code, status.Reason = http.StatusForbidden, metav1.StatusReasonForbidden
 	case e.code == http.StatusTooManyRequests:
 		status.Reason = metav1.StatusReasonTooManyRequests
