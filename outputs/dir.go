@@ -35,10 +35,11 @@ func (d Dir) Check() error {
 // Publish makes the folder if it is missing, and removes the outputs of an earlier result. That result goes only by an
 // atomic replacement, so a failure leaves it in place.
 func (d Dir) Publish(ctx context.Context, result step.Result) error {
-	for _, parameter := range result.Outputs.Parameters {
-		if err := checkName(parameter.Name); err != nil {
-			return fmt.Errorf("output %q: %w", parameter.Name, err)
-		}
+	if !isComplete(result) {
+		return fmt.Errorf("the phase %q does not go with the exit code %d; a success has 0, and a failure another", result.Phase, result.ExitCode)
+	}
+	if err := checkNames(result.Outputs.Parameters); err != nil {
+		return err
 	}
 	old, _ := d.Recall(ctx) // without a result, nothing here is known to be kubestep's
 	for _, parameter := range result.Outputs.Parameters {
@@ -76,12 +77,26 @@ func (d Dir) Recall(context.Context) (step.Result, error) {
 	if err != nil {
 		return step.Result{}, err
 	}
-	// A file that lacks its exit code must not read as exit code 0.
 	var result step.Result
-	if json.Unmarshal(data, &result) != nil || result.Phase == "" || (result.Phase == step.PhaseSucceeded) != (result.ExitCode == 0) {
+	if json.Unmarshal(data, &result) != nil || !isComplete(result) {
 		return step.Result{}, fmt.Errorf("%s is not a kubestep result", d)
 	}
 	return result, nil
+}
+
+// isComplete keeps a result that lacks its exit code from reading as exit code 0.
+func isComplete(result step.Result) bool {
+	return result.Phase != "" && (result.Phase == step.PhaseSucceeded) == (result.ExitCode == 0)
+}
+
+// checkNames keeps a value that no Set has checked from being written outside its folder.
+func checkNames(values []step.OutputValue) error {
+	for _, value := range values {
+		if err := checkName(value.Name); err != nil {
+			return fmt.Errorf("output %q: %w", value.Name, err)
+		}
+	}
+	return nil
 }
 
 // Clear removes the result and its outputs, so that nobody takes them for those of a step that has yet to end.

@@ -26,6 +26,9 @@ type Tekton struct {
 // Publish counts bytes as Tekton's termination message holds them: JSON inside JSON, beside entries of its own.
 func (t Tekton) Publish(ctx context.Context, result step.Result) error {
 	const tektonsOwn, perEntry = 150, len(`{"key":"","value":,"type":1},`)
+	if err := checkNames(result.Outputs.Parameters); err != nil {
+		return err
+	}
 	parameters := present.Public(result.Outputs.Parameters, t.PublishSecrets, "Tekton's results", t.Log)
 	files, all := map[string]string{}, map[string]string{}
 	for _, parameter := range parameters {
