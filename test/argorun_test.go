@@ -21,6 +21,7 @@ type argoRun interface {
 	// losesItsPodInSight is the same, but the controller sees the pod fail, and so ends the attempt.
 	losesItsPodInSight()
 	shutsDown(strategy string)
+	isDeleted()
 	ends(phase string)
 }
 
@@ -93,6 +94,11 @@ func (r *realRun) losesItsPodInSight() {
 func (r *realRun) shutsDown(strategy string) {
 	r.executor("waiting for")
 	r.patch("workflows", r.name, "spec: {shutdown: "+strategy+"}")
+}
+
+func (r *realRun) isDeleted() {
+	r.executor("waiting for")
+	r.delete("workflows", r.name)
 }
 
 func (r *realRun) ends(phase string) { r.finishedWorkflow(r.name, phase) }
@@ -170,6 +176,12 @@ func (r *playedPods) shutsDown(strategy string) {
 	r.process.signal(syscall.SIGTERM)
 }
 
+func (r *playedPods) isDeleted() {
+	r.process.logs("waiting for")
+	r.delete("workflows", "wf")
+	r.process.signal(syscall.SIGTERM)
+}
+
 func (r *playedPods) ends(phase string) {
 	r.process.exits(map[string]int{"Succeeded": 0, "Failed": 64}[phase]).wasAllowedEverything()
 }
@@ -218,6 +230,11 @@ func (r *playedAgent) losesItsPodInSight() {
 
 func (r *playedAgent) shutsDown(strategy string) {
 	r.patch("workflows", "wf", "spec: {shutdown: "+strategy+"}")
+	r.stop()
+}
+
+func (r *playedAgent) isDeleted() {
+	r.delete("workflows", "wf")
 	r.stop()
 }
 

@@ -94,6 +94,12 @@ func TestArgoShutdownCleansUp(t *testing.T) {
 				e.eventually("the cleanup", func() bool { return len(e.names("jobs")) == 0 })
 			})
 		}
+		underBothControllers(t, form+" deleted", func(e *env, submit func(string) argoRun) {
+			run := submit(e.recipe(form, "setOwnerReference: true", "")) // or the garbage collector would do it
+			e.only("jobs")
+			run.isDeleted()
+			e.eventually("the cleanup", func() bool { return len(e.names("jobs")) == 0 })
+		})
 	}
 }
 
