@@ -4,10 +4,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/kubestep/kubestep/internal/jobs"
+	"github.com/kubestep/kubestep/internal/kubetest"
 	"github.com/kubestep/kubestep/internal/redact"
 	"github.com/kubestep/kubestep/job"
 	"github.com/kubestep/kubestep/step"
@@ -55,6 +57,12 @@ func TestCheckRefuses(t *testing.T) {
 		"{resource: {action: get, flags: [pod/a, --failure=a, --failure, b]}}":                                 "--failure: it is given twice",
 		"{resource: {action: patch, flags: [pod/a, '-p={}'], setOwnerReference: true}}":                        "needs the patch as a manifest",
 		"{resource: {action: get, waitOn: pod/b, manifest: {apiVersion: v1, kind: Pod, metadata: {name: a}}}}": "none of the step's objects",
+		"{resource: {action: delete, flags: [pod/a, --success=a]}}":                                            "takes no conditions",
+		"{resource: {action: get, flags: [pod/a, --success=gone(), --wait-for-creation]}}":                     "opposite things",
+		"{resource: {action: get, flags: [pod/a, --success=a, --require=2]}}":                                  "awaits only 1",
+		"{resource: {action: get, flags: [pod/a, --require=any]}}":                                             "require needs a success condition",
+		"{resource: {action: get, flags: [pod/a, --tolerate-failures=1]}}":                                     "needs a condition",
+		"{resource: {action: get, flags: [pod/a, --output-param=a]}}":                                          "write NAME=JSONPATH",
 		podOf("containers: [{name: a, args: --dry-run}]"):                                                      "spec.template.spec.containers.args has the wrong type, and must be a list",
 		podOf("containers: [{name: a}], initContainers: {name: guard}"):                                        "initContainers has the wrong type",
 		podOf("containers: [{name: a}], restartPolicy: OnFailure"):                                             "restartPolicy must be Never",
@@ -134,18 +142,32 @@ func FuzzCheck(f *testing.F) {
 	}
 	f.Add([]byte(`{"resource": {"action": "patch", "flags": ["a/b", "--type=json", "-p", "[{\"op\": \"add\", \"path\": \"/a\"}]"]}}`))
 	f.Add([]byte("job: &a {image: a, manifest: {kind: Job, spec: {template: {spec: {containers: [{name: a, command: [b]}]}}}}}\nname: {<<: *a}"))
-	checker := New(Config{Sandbox: &Sandbox{}})
+	f.Add([]byte("resource: {action: create, flags: [--env=a], manifest: {apiVersion: v1, kind: Pod, metadata: {name: a, uid: b}}}"))
+	f.Add([]byte("job: {image: a, command: [b], env: [{name: A, value: old}, {name: B}], flags: [--env=A=new, --output-param=o=.b]}\noutputs: {parameters: [{name: o, value: a}]}"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		s, err := step.Parse(text, nil)
 		if err != nil {
 			return
 		}
-		p, err := load(checker.config, s)
-		if (err == nil) != (checker.Check(s) == nil) {
-			t.Fatal("checking changed the step")
+		server := kubetest.New()
+		config := Config{REST: server.Config(), Sandbox: &Sandbox{}, Pod: Pod{Name: "p"}}
+		p, err := load(config, s)
+		if untouched := parse(t, string(text)); !reflect.DeepEqual(s, untouched) {
+			t.Fatalf("checking changed the step to %+v from %+v", s, untouched)
 		}
-		if err == nil && p.job != nil {
-			if err := p.job.Build(p.identity("scope", "default").work, "image", jobs.Target{Pod: "pod"}).Check(); err != nil {
+		if err != nil {
+			result := New(config).Run(t.Context(), s)
+			if calls := server.Calls("*"); result.ExitCode != 5 || result.Message == "" || calls != "" {
+				t.Fatalf("a step that was refused for %q gave %+v, and sent %q", err, result, calls)
+			}
+			return
+		}
+		id := p.identity("scope", "default")
+		if again, err := load(config, s); err != nil || again.identity("scope", "default") != id {
+			t.Fatalf("a restart would not know the step: %v", err)
+		}
+		if p.job != nil {
+			if err := p.job.Build(id.work, "image", jobs.Target{Pod: "pod"}).Check(); err != nil {
 				t.Fatalf("a checked step built an invalid Job: %v", err)
 			}
 		}

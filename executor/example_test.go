@@ -6,12 +6,23 @@ import (
 	"log"
 	"time"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/internal/kubetest"
 	"github.com/kubestep/kubestep/job"
 	"github.com/kubestep/kubestep/step"
 )
 
-// A step can be read from a file, or built in Go. This one needs a cluster in the kubeconfig.
+// exampleCluster stands in for a real one. It holds a Deployment that has rolled out.
+func exampleCluster() *rest.Config {
+	server := kubetest.New()
+	server.Put(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2}, status: {observedGeneration: 1,
+  replicas: 2, updatedReplicas: 2, readyReplicas: 2, availableReplicas: 2, conditions: [{type: Available, status: "True"}]}}`)
+	return server.Config()
+}
+
+// A step can be read from a file, or built in Go. Without REST, the cluster is the kubeconfig's.
 func ExampleExecutor_Run() {
 	rollout := step.Step{
 		Resource: &step.Resource{
@@ -22,13 +33,21 @@ func ExampleExecutor_Run() {
 		},
 		Outputs: step.Outputs{Parameters: []step.Output{{Name: "ready", ValueFrom: &step.ValueFrom{JSONPath: ".status.readyReplicas"}}}},
 	}
-	result := executor.New(executor.Config{}).Run(context.Background(), rollout)
+	result := executor.New(executor.Config{REST: exampleCluster()}).Run(context.Background(), rollout)
 	if err := result.Err(); err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println(result.Output("ready"))
+	// Output: 2 true
 }
 
+func ExampleExecutor_Check() {
+	cleanup := step.Step{Resource: &step.Resource{Action: step.Delete, Flags: []string{"jobs"}}}
+	fmt.Println(executor.New(executor.Config{}).Check(cleanup))
+	// Output: delete needs a name, a selector or --all after "jobs"
+}
+
+// A session runs commands in a pod, so this example needs a real cluster in the kubeconfig.
 func ExampleExecutor_RunSession() {
 	tests := step.Step{Job: &step.Job{Image: "golang:1.26", Command: []string{"go", "test", "-C", "/src", "-coverprofile=/tmp/cover", "./..."}}}
 	runner := executor.New(executor.Config{ShimImage: "localhost/kubestep:dev"})
