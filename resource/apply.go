@@ -80,6 +80,7 @@ func (w *write) applyOnClient(ctx context.Context, options ApplyOptions) (Change
 			continue
 		}
 		change, err = w.merge(ctx, live, options)
+		w.noteTry(live, err)
 		switch {
 		case err == nil && w.owns(live):
 			change.Outcome = step.OutcomeReattached

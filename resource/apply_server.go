@@ -50,6 +50,7 @@ func (w *write) applyMarked(ctx context.Context, force bool) (Change, error) {
 			return changeOf(step.OutcomeCreated, kube.Object{}, before), nil
 		}
 		change, err := w.sendApply(ctx, before, w.tiedTo(before), force)
+		w.noteTry(before, err)
 		mayHaveCreated = !before.Exists() && kube.IsAmbiguous(err)
 		switch {
 		case isConflict(err) && !kube.IsFieldConflict(err) && w.doc.GetResourceVersion() == "",

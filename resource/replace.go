@@ -51,18 +51,13 @@ func (c *Client) Replace(ctx context.Context, object Object, options ReplaceOpti
 
 func (w *write) replace(ctx context.Context) (Change, error) {
 	locked := w.doc.GetResourceVersion() != ""
-	var before kube.Object
-	mayHaveWritten := false
 	for range kube.MaxRaces {
-		live, err := w.readBeforeReplace(ctx, locked)
+		before, err := w.readBeforeReplace(ctx, locked)
 		if err != nil {
 			return Change{}, err
 		}
-		if !mayHaveWritten || live.UID() != before.UID() { // the call's own write is not the state before it
-			before = live
-		}
 		if !locked {
-			w.doc.SetResourceVersion(live.Version())
+			w.doc.SetResourceVersion(before.Version())
 		}
 		after, err := w.api.Send(ctx, w.request(kube.Update, w.body()))
 		if err == nil {
@@ -71,7 +66,7 @@ func (w *write) replace(ctx context.Context) (Change, error) {
 		if locked || !isConflict(err) {
 			return Change{}, explainConflict(err)
 		}
-		mayHaveWritten = mayHaveWritten || kube.IsAmbiguous(err)
+		w.noteTry(before, err)
 	}
 	return Change{}, w.lostRaces(kube.Update)
 }

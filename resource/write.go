@@ -59,6 +59,8 @@ type write struct {
 	// doc is the verb's own copy of the manifest or the patch.
 	doc         *unstructured.Unstructured
 	subresource string
+	// original is the object before the first try that may have changed it unseen.
+	original kube.Object
 }
 
 // newWrite takes kubectl's field manager for the verb, which the server and kubectl treat specially.
@@ -127,6 +129,13 @@ func (w *write) readBefore(ctx context.Context) (kube.Object, error) {
 	return before, err
 }
 
+// noteTry keeps a verb that reads again after a failure from taking its own write for the state before it.
+func (w *write) noteTry(before kube.Object, err error) {
+	if kube.IsAmbiguous(err) && w.original.UID() != before.UID() {
+		w.original = before
+	}
+}
+
 // finish completes the change that body has made.
 func (w *write) finish(ctx context.Context, change Change, body []byte, err error) (Change, error) {
 	if kube.AnnotationsAreTooLong(err) && w.doc.GetAnnotations()[manifest.LastAppliedKey] != "" {
@@ -136,6 +145,12 @@ func (w *write) finish(ctx context.Context, change Change, body []byte, err erro
 		return change, err
 	}
 	after := change.After.raw()
+	if w.original.Exists() && w.original.UID() == change.Before.UID() {
+		change.Before = Object(w.original)
+		if change.Outcome == step.OutcomeUnchanged {
+			change = w.updated(w.original, after)
+		}
+	}
 	if after.Deleting() && change.Outcome != step.OutcomeAdopted && change.Outcome != step.OutcomeReattached {
 		w.api.Log().Warnf("%s is being deleted, and what is written to it will go with it", after)
 	}
