@@ -164,5 +164,5 @@ func (o output) extract(ctx context.Context, from *snapshot, log Logger) (step.O
 	// A value depends on a Secret's data if other data gives another value, however it was computed.
 	other, otherErr := o.from.evaluate(ctx, from.disguised)
 	value.Secret = otherErr != nil || other.value != value.Value
-	return value, nil
+	return value, nil //nolint:nilerr // a failure on other data is another value
 }

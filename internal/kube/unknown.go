@@ -113,7 +113,7 @@ func (c *Client) recheckKind(ctx context.Context, kind Kind) *UnknownKindError {
 	group, failure := c.tryGroup(ctx, kind.Group())
 	same := func(k Kind) bool { return k.Is(kind) && k.Plural == kind.Plural && k.Namespaced == kind.Namespaced }
 	if failure != nil || slices.ContainsFunc(group, same) {
-		return nil
+		return nil //nolint:nilerr // without discovery, the 404 stays unexplained
 	}
 	c.cluster.groupVersions.forget(kind.APIVersion)
 	c.cluster.groupVersions.forget(allGroups)
