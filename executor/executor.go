@@ -87,7 +87,7 @@ func (e *Executor) RunSession(ctx context.Context, s step.Step, hooks job.Hooks)
 			verdict, err = w.Wait(ctx)
 		}
 		if err != nil {
-			verdict = p.failure(ctx, err, blame)
+			verdict = work.Failure(ctx, err, blame)
 		}
 
 		// Extract, and explain a failure.

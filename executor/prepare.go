@@ -33,8 +33,7 @@ func (v verbs) prepare(ctx context.Context, targets []work.Target) (_ []work.Tar
 }
 
 func (v verbs) jobFromCronJob(ctx context.Context, job work.Target) (manifest.Document, error) {
-	kind := kube.Kind{APIVersion: "batch/v1", Name: "CronJob", Plural: "cronjobs", Namespaced: true}
-	cronJob, err := v.api.Read(ctx, kube.Ref{Kind: kind, Namespace: job.Namespace, Name: v.plan.selection.CronJob})
+	cronJob, err := v.api.Read(ctx, kube.Ref{Kind: cronJobKind, Namespace: job.Namespace, Name: v.plan.selection.CronJob})
 	if err != nil {
 		return job.Doc, err
 	}

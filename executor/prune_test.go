@@ -19,7 +19,7 @@ func TestWhenAStepPrunes(t *testing.T) {
 		"a success":          {"--success=data.k==a", "", 0, "ConfigMap default/old pruned", "new"},
 		"a failure":          {"--failure=data.k==a --success=data.k==b", "", 1, "data.k", "new old"},
 		"a dry run":          {"--dry-run=server", "", 0, "ConfigMap default/old pruned (dry run)", "old"},
-		"a forbidden list":   {"", "list", 3, "also list and delete", "old"},
+		"a forbidden list":   {"", "list", 3, "resources: [configmaps], verbs: [create, get, list, patch, delete]", "old"},
 		"a forbidden delete": {"", "delete", 3, "the manifest is applied, but 1 of 1", "new old"},
 	} {
 		r := newRelease(t)

@@ -7,7 +7,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/pods"
 	"github.com/kubestep/kubestep/internal/present"
 	"github.com/kubestep/kubestep/internal/redact"
@@ -19,15 +18,6 @@ import (
 
 // explainWithin bounds each kind of request that only explains a failure.
 const explainWithin = 5 * time.Second
-
-// failure is work.Failure, with all the permissions for a step that lacks one.
-func (p *plan) failure(ctx context.Context, err error, otherwise step.Reason) wait.Verdict {
-	verdict := work.Failure(ctx, err, otherwise)
-	if kube.LacksPermission(err) && p.job == nil {
-		verdict.Details = append(verdict.Details, p.permissions())
-	}
-	return verdict
-}
 
 // extract takes the outputs. One that cannot be taken fails a step that had succeeded, and else is a warning.
 func (p *plan) extract(from work.Snapshot, verdict wait.Verdict, log *redact.Log) ([]step.OutputValue, wait.Verdict) {
@@ -70,7 +60,7 @@ func (p *plan) explain(times *deadlines, at *site, ledger *work.Ledger, verdict 
 	settling, stop := context.WithTimeout(times.windDown, explainWithin)
 	defer stop()
 	ledger.Settle(settling, at.client, at.identity.work)
-	verdict.Details = slices.Concat(verdict.Details, p.causes(times.windDown, at, verdict))
+	verdict.Details = slices.Concat(verdict.Details, p.allPermissions(settling, at, verdict), p.causes(times.windDown, at, verdict))
 	if left := p.leftBehind(times.step, ledger, verdict.Reason); left != "" {
 		verdict.Details = append(verdict.Details, left)
 	}

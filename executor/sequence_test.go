@@ -195,7 +195,7 @@ func TestActionsAndTheirFlagsReachTheServer(t *testing.T) {
 		{"get wd/w -n other", "may act only in the namespace default", ""},
 		{"get wd/w --as=admin", "connection flags", ""},
 		{"create -f a.yaml", "may not read files", ""},
-		{"get secret/s --success=ready() --cleanup=always", "these verbs on its objects: delete, get, watch", ""},
+		{"get secret/s --success=ready() --cleanup=always", `optional, in default: {apiGroups: [""], resources: [secrets], verbs: [watch]}`, ""},
 		{"delete wd/w --cascade=foreground --now", "Widget default/w deleted", `"gracePeriodSeconds":1,"preconditions":{"uid":"uid-2"},"propagationPolicy":"Foreground"`},
 		{"delete wd --all --force --output-param=s={..size}", "deleted [{s 1 false}]", `"gracePeriodSeconds":0`},
 		{"delete wd/x --ignore-not-found=false", "Refused: could not delete Widget default/x: it does not exist", ""},

@@ -46,7 +46,7 @@ const modulePath = "github.com/kubestep/kubestep/"
 var importOrder = []string{
 	"test", "test/", "examples/", "hack/",
 	"cmd/kubestep", "internal/argo/", "internal/argo", "executor", "internal/jobs", "job", "internal/shim", "internal/work", "outputs", "resource",
-	"internal/diff", "internal/prune", "internal/attempts", "internal/quota", "internal/await", "internal/wait", "internal/pods", "internal/watch", "internal/kube",
+	"internal/rbac", "internal/diff", "internal/prune", "internal/attempts", "internal/quota", "internal/await", "internal/wait", "internal/pods", "internal/watch", "internal/kube",
 	"internal/manifest", "internal/present", "internal/condition", "internal/flags", "step", "internal/document", "internal/jq", "internal/redact", "internal/tail",
 	"internal/spool", "internal/async", "internal/kubetest",
 }

@@ -226,7 +226,7 @@ func TestRefusedPermissionPrintsTheRule(t *testing.T) {
 	e := newEnv(t)
 	e.limitedTo().act("create", widget("name: w")).
 		exits(3, "add this rule to a Role in "+e.ns+`: {apiGroups: ["test.kubestep.io"], resources: ["widgets"], verbs: ["create"]}`).because(step.ReasonRefused)
-	e.limitedTo().act("create", widget("name: w"), done, "--cleanup", "always").exits(3, "these verbs on its objects: create, delete, get, watch")
+	e.limitedTo().act("create", widget("name: w"), done, "--cleanup", "always").exits(3, "[widgets], verbs: [create, get, delete]", "[widgets], verbs: [watch]")
 	e.limitedTo(rule("", "configmaps", "patch")).act("apply", configMap("name: c", ""), "--server-side").exits(3, `verbs: ["create"]`)
 	e.limitedTo().start("", "get", "namespace", e.ns+"-other").exits(3, `resources: ["namespaces"], verbs: ["get"]`)
 }

@@ -21,6 +21,8 @@ const (
 	completedKey = keyPrefix + "report-outputs-completed"
 )
 
+var taskResults = kube.Kind{APIVersion: apiVersion, Name: "WorkflowTaskResult", Plural: "workflowtaskresults", Namespaced: true}
+
 // taskResult is the sink that Argo's controller reads. It needs create and patch, as Argo's executor does.
 type taskResult struct {
 	client   *kube.Client
@@ -61,8 +63,7 @@ type taskResultJSON struct {
 }
 
 func (r *taskResult) ref() kube.Ref {
-	kind := kube.Kind{APIVersion: apiVersion, Name: "WorkflowTaskResult", Plural: "workflowtaskresults", Namespaced: true}
-	return kube.Ref{Kind: kind, Namespace: r.pod.Namespace, Name: os.Getenv("ARGO_NODE_ID")}
+	return kube.Ref{Kind: taskResults, Namespace: r.pod.Namespace, Name: os.Getenv("ARGO_NODE_ID")}
 }
 
 // body leaves the completed label alone when logs are archived. From Argo 3.7 on, the wait container then owns

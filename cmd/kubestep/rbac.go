@@ -1,0 +1,192 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kubestep/kubestep/internal/argo/workflow"
+	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/rbac"
+)
+
+// rbacCommand holds the flags of rbac.
+type rbacCommand struct {
+	source                                               stepSource
+	connection                                           flags.Connection
+	namespace, name, account, resultConfigMap, shimImage string
+	rules                                                string
+	canI, offline, inPod, requiredOnly, resourceNames    bool
+	timeout                                              time.Duration
+}
+
+func newRBAC() *cobra.Command {
+	var c rbacCommand
+	command := &cobra.Command{
+		Use:   "rbac PATH...",
+		Short: "Print the least Role for steps and Argo workflows",
+		Long: `Print the least Roles that step files and Argo workflows need, as YAML for kubectl apply. A PATH is a file, a
+folder or - for standard input. It asks the cluster only for the plural and the scope of a kind that it does not know.
+With --can-i, ask the cluster which of the permissions are missing. Nothing is changed either way.
+
+Exit codes: 0 printed or nothing is missing, 1 something is missing, 3 --can-i got no answer, 5 a step is invalid.`,
+		Example: `  kubestep rbac migrate.yaml --service-account migrate
+  kubestep rbac workflows/ -n shop
+  kubestep rbac workflows/ -n shop --can-i --as system:serviceaccount:shop:workflow`,
+		RunE: func(command *cobra.Command, args []string) error { return c.run(command.Context(), args) },
+	}
+	set := command.Flags()
+	c.source.addFlags(set)
+	set.StringVarP(&c.namespace, "namespace", "n", "", "The namespace that the steps run in. The default is the workflow's; without one, the Role names none.")
+	set.StringVar(&c.name, "name", "", "Print one set of Roles with this name, in place of one for each account.")
+	set.StringVar(&c.account, "service-account", "", "Also print bindings to this service account. With --can-i, ask as it.")
+	set.BoolVar(&c.canI, "can-i", false, "Ask the cluster, list what is missing, and exit with 1 if anything is.")
+	set.BoolVar(&c.requiredOnly, "required-only", false, "Leave out the optional permissions.")
+	set.BoolVar(&c.resourceNames, "resource-names", false, "Limit rules to the objects that the steps name, with these values of their inputs.")
+	set.BoolVar(&c.offline, "offline", false, "Never ask a cluster.")
+	set.BoolVar(&c.inPod, "in-pod", false, "Step files run in a pod that sets POD_NAME and POD_UID, and annotate it.")
+	set.StringVar(&c.resultConfigMap, "result-configmap", "", "Step files run with this flag.")
+	set.StringVar(&c.shimImage, "shim-image", "", "Job steps run with this flag, and so need not read their own pod.")
+	set.DurationVar(&c.timeout, "timeout", 30*time.Second, "How long --can-i tries to get its answers.")
+	addRules(set, &c.rules)
+	set.AddFlagSet(flags.ConnectionSet(&c.connection))
+	return command
+}
+
+func (c *rbacCommand) checkFlags(args []string) error {
+	switch {
+	case (len(args) == 0) == (c.source.inline == ""):
+		return errors.New("rbac needs files or folders, - for standard input, or else --inline")
+	case c.canI && c.offline:
+		return errors.New("--can-i asks a cluster, which --offline forbids; keep one")
+	case c.canI && c.account != "" && c.connection.As != "":
+		return errors.New("--service-account and --as both say whom to ask about; keep one")
+	case c.timeout <= 0:
+		return errors.New("--timeout must be above 0")
+	case c.namespace != "" && len(validation.IsDNS1123Label(c.namespace)) > 0:
+		return fmt.Errorf("--namespace: %q is not a valid namespace", c.namespace)
+	case c.account != "" && !isObjectName(c.account):
+		return fmt.Errorf("--service-account: %q is not the name of a service account; its namespace goes in --namespace", c.account)
+	case c.name != "" && !isObjectName(c.name):
+		return fmt.Errorf("--name: %q is not a valid name", c.name)
+	}
+	return nil
+}
+
+func isObjectName(text string) bool { return len(validation.IsDNS1123Subdomain(text)) == 0 }
+
+func (c *rbacCommand) run(ctx context.Context, args []string) error {
+	if err := c.checkFlags(args); err != nil {
+		return err
+	}
+	survey := &rbacSurvey{rbacCommand: c, kinds: rbac.Kinds{IsUnknown: workflow.IsUnknown}, unnamed: rbac.Home}
+	if !c.offline {
+		survey.kinds.Connect = sync.OnceValues(c.connect)
+	}
+	if c.canI {
+		client, err := survey.kinds.Connect()
+		if err != nil {
+			return failWith(exitInvalid, err)
+		}
+		survey.unnamed = client.Namespace()
+	}
+	if problems := survey.read(ctx, args); problems != nil { // a Role for a part would replace the whole one
+		return failWith(exitInvalid, problems...)
+	}
+	if c.canI {
+		return c.ask(ctx, survey)
+	}
+	return c.print(survey)
+}
+
+func (c *rbacCommand) connect() (*kube.Client, error) {
+	cluster, err := kube.Connect(nil, c.connection)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Client(kube.ClientOptions{}), nil
+}
+
+func failWith(code exit, problems ...error) error {
+	for _, problem := range problems {
+		fmt.Fprintln(console.err, "error: "+rbac.OneLine(kube.OneLine(problem)))
+	}
+	return code
+}
+
+func (c *rbacCommand) least(needs []rbac.Need) []rbac.Need {
+	if c.requiredOnly {
+		return rbac.Least(needs, rbac.Reporting)
+	}
+	return rbac.Least(needs, rbac.Optional)
+}
+
+func (c *rbacCommand) print(survey *rbacSurvey) error {
+	var documents []string
+	for _, group := range survey.groups {
+		needs := group.needs
+		if !c.resourceNames {
+			needs = rbac.Widened(needs)
+		}
+		roles := rbac.Roles{Name: group.name, About: group.about(), Needs: c.least(needs), Account: c.account, AccountNamespace: survey.homes[0]}
+		some, err := roles.YAML()
+		if err != nil {
+			return failWith(exitInvalid, err)
+		}
+		documents = append(documents, some...)
+	}
+	if documents == nil && survey.doubts == nil {
+		fmt.Fprint(console.out, rbac.Comment("The steps need no permission."))
+	}
+	for _, doubt := range survey.doubts {
+		fmt.Fprintln(console.err, "warning: "+rbac.OneLine(doubt))
+		fmt.Fprint(console.out, rbac.Comment("Warning: "+doubt))
+	}
+	fmt.Fprint(console.out, strings.Join(documents, "---\n"))
+	return nil
+}
+
+func (c *rbacCommand) ask(ctx context.Context, survey *rbacSurvey) error {
+	ctx, stop := context.WithTimeout(ctx, c.timeout)
+	defer stop()
+	if c.account != "" {
+		c.connection.As = "system:serviceaccount:" + survey.homes[0] + ":" + c.account
+	}
+	var needs, missing []rbac.Need
+	for _, group := range survey.groups {
+		needs = append(needs, group.needs...)
+	}
+	needs = c.least(needs)
+	client, err := c.connect()
+	if err == nil {
+		missing, err = rbac.Missing(ctx, client, needs)
+	}
+	if err != nil {
+		return failWith(exitError, fmt.Errorf("it is not known what is missing: %w", err))
+	}
+	optional := 0
+	for _, need := range missing {
+		fmt.Fprintln(console.out, "missing: "+need.Describe())
+		if need.Level == rbac.Optional {
+			optional++
+		}
+	}
+	for _, doubt := range survey.doubts {
+		fmt.Fprintln(console.out, "not checked: "+rbac.OneLine(doubt))
+	}
+	who := rbac.OneLine(cmp.Or(c.connection.As, "the current user"))
+	if missing == nil {
+		fmt.Fprintf(console.out, "%s lacks none of %s\n", who, count(len(needs), "permission"))
+		return nil
+	}
+	fmt.Fprintf(console.out, "%s lacks %d of %s: %d required, %d optional\n", who, len(missing), count(len(needs), "permission"), len(missing)-optional, optional)
+	return exit(1)
+}
