@@ -36,6 +36,7 @@ func compileJob(from source, parser *manifest.Parser) (*jobs.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	parser.Warnings = append(parser.Warnings, p.Warnings...)
 	_, err = parser.Prepare([]manifest.Document{p.Base}, step.Create, kubectl)
 	return p, cmp.Or(kubectl.Check(step.Create), err)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -10,6 +11,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/pflag"
 
+	"github.com/kubestep/kubestep/internal/jobs"
 	"github.com/kubestep/kubestep/internal/present"
 	"github.com/kubestep/kubestep/internal/redact"
 	"github.com/kubestep/kubestep/step"
@@ -57,6 +59,9 @@ func (f *format) print(result step.Result, withSecrets bool, log *redact.Log, lo
 	}
 	if !showValues && names != nil {
 		fmt.Fprintf(console.out, "outputs: %s (values show on a terminal, or with -o json)\n", strings.Join(names, ", "))
+	}
+	if !showValues && slices.Contains(names, jobs.Stdout) && slices.Contains(names, jobs.ExitCode) {
+		fmt.Fprintln(console.out, "--logs shows a command's output as it runs")
 	}
 }
 

@@ -25,6 +25,9 @@ const (
 // Build returns the Job for one target.
 func (p *Plan) Build(identity, shimImage string, target Target) manifest.Document {
 	job := p.Base.Object().DeepCopy()
+	if p.ownRetries {
+		unstructured.RemoveNestedField(job.Object, "spec", "backoffLimit")
+	}
 	pod := podSpec(job)
 	var main map[string]any
 	var sides []any

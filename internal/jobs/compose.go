@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -49,9 +50,9 @@ func (p *Plan) compose(stepName string, docs []manifest.Document) error {
 		return fmt.Errorf("%s: restartPolicy must be Never, or the Job deletes a failed pod with the command's output; "+
 			"backoffLimit gives more tries", p.Base.Place)
 	}
-	for _, field := range []string{"backoffLimit", "parallelism", "completions"} {
+	for _, field := range []string{"backoffLimit", "backoffLimitPerIndex", "parallelism", "completions"} {
 		count, _, _ := unstructured.NestedInt64(base.Object, "spec", field)
-		if several := count > 1 || count > 0 && field == "backoffLimit"; several && p.Gated {
+		if several := count > 1 || count > 0 && strings.HasPrefix(field, "backoffLimit"); several && p.Gated {
 			return fmt.Errorf("%s: prepare, copyIn, copyOut, finally and hooks need one pod that runs once: "+
 				"backoffLimit 0, and no parallelism or completions", p.Base.Place)
 		}
@@ -106,6 +107,7 @@ func namePart(text string, limit int) string {
 func (p *Plan) overlayPod(base *unstructured.Unstructured, pod map[string]any) {
 	// A command is not run again unless the manifest asks for that.
 	if _, set, _ := unstructured.NestedFieldNoCopy(base.Object, "spec", "backoffLimit"); !set {
+		p.ownRetries = !p.Gated && countsOnRetries(base)
 		manifest.SetEntry(base.Object, "backoffLimit", int64(0), "spec")
 	}
 	if pod["restartPolicy"] == nil {
@@ -119,6 +121,12 @@ func (p *Plan) overlayPod(base *unstructured.Unstructured, pod map[string]any) {
 		manifest.SetEntry(base.Object, key, value, "spec", "template", "metadata", "labels")
 	}
 	add(pod, "tolerations", p.Tolerations...)
+}
+
+// countsOnRetries reports a failure policy that a backoffLimit of 0 would defeat. Rules that ignore failures work with it.
+func countsOnRetries(job *unstructured.Unstructured) bool {
+	spec := gjson.GetBytes(manifest.Encode(job.Object), "spec")
+	return spec.Get("backoffLimitPerIndex").Type == gjson.Number || spec.Get(`podFailurePolicy.rules.#(action!="Ignore")`).Exists()
 }
 
 func (p *Plan) overlayMain(main map[string]any) error {

@@ -45,12 +45,23 @@ type Plan struct {
 	Gated bool
 	// Base is the Job before the shim is added. It depends on the step alone.
 	Base manifest.Document
+	// Warnings name the fields that have no effect.
+	Warnings []string
+
+	// ownRetries takes the default backoffLimit out again. Base keeps it, because identities are made from that.
+	ownRetries bool
 }
 
 // New checks the step and lays its fields over the manifest, if there is one.
 func New(stepName string, spec step.Job, docs []manifest.Document, hooks job.Hooks) (*Plan, error) {
 	p := &Plan{Job: spec, Hooks: hooks}
 	p.Gated = hooks.Init != nil || hooks.Main != nil || spec.Finally != nil || len(spec.CopyIn)+len(spec.CopyOut)+len(spec.Prepare) > 0
+	if p.Parallelism > 0 && p.ForEachPod == "" {
+		p.Warnings = append(p.Warnings, "parallelism has no effect without forEachPod; for several pods of one Job, set spec.parallelism in the manifest")
+	}
+	if p.GateTimeout > 0 && !p.Gated {
+		p.Warnings = append(p.Warnings, "gateTimeout has no effect without prepare, copyIn, copyOut or finally")
+	}
 	p.Parallelism = cmp.Or(p.Parallelism, defaultParallelism)
 	p.OutputLimit = cmp.Or(p.OutputLimit, defaultOutputLimit)
 	p.GateTimeout = cmp.Or(p.GateTimeout, p.Timeout, step.Duration(defaultGate))
@@ -97,6 +108,8 @@ func (p *Plan) checkFields() error {
 		return errors.New("copyOut does not go with forEachPod, because the Jobs would overwrite each other's files")
 	case p.Service != "" && len(validation.IsDNS1123Label(p.Service)) > 0:
 		return fmt.Errorf("service: %q is not the name of a Service", p.Service)
+	case p.TolerateFailures < 0:
+		return errors.New("tolerateFailures must not be negative")
 	case p.TolerateFailures > 0 && p.ForEachPod == "":
 		return errors.New("tolerateFailures needs forEachPod; for one command, set successExitCodes")
 	case p.Parallelism < 0:

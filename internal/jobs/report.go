@@ -16,17 +16,25 @@ import (
 	"github.com/kubestep/kubestep/step"
 )
 
-// collect refines the Job's verdict with the trailer. The Job's status stays the evidence: a trailer can explain
-// a failure, but never turn one into success.
+// collect refines the verdict with the trailer. What the cluster says of the Job and its containers stays the evidence:
+// a trailer can explain a failure, but never turn one into success.
 func (r *run) collect(ctx context.Context, verdict wait.Verdict) wait.Verdict {
+	all, err := pods.Of(ctx, r.waiter.Client, r.job)
+	if !verdict.Succeeded() && (r.job.Annotation(succeededKey) != "" || r.plan.succeededBesideInjected(r.job, all)) {
+		verdict = r.note(wait.Verdict{Reason: step.ReasonConditionMet})
+	}
 	complete := verdict.Succeeded()
-	report, started, err := r.readReport(ctx, complete)
+	defer r.endHeld(all, complete)
+	report, started := shim.Report{}, true
+	if err == nil {
+		report, started, err = r.readReport(ctx, all, complete)
+	}
 	verdict.Details = nil
-	switch why := r.job.Annotation(calledOffKey); {
+	switch earlier, isCalledOff := calledOff(r.job); {
 	case kube.IsInterrupted(err):
 		return work.Failure(ctx, err, step.ReasonRefused)
-	case err != nil && why != "":
-		return wait.Verdict{Reason: step.ReasonCommandNotRun, Summary: why}
+	case err != nil && isCalledOff:
+		return earlier
 	case err != nil && complete:
 		verdict.Reason, verdict.Summary = step.ReasonOutputFailed, fmt.Sprintf("%s is complete, but the command's output is lost: %s", r.job, err)
 	case err != nil && !started:
@@ -40,6 +48,20 @@ func (r *run) collect(ctx context.Context, verdict wait.Verdict) wait.Verdict {
 		return r.describeCommand(report, verdict)
 	}
 	return verdict
+}
+
+// explainLoss prefers the command's own failure, for which a podFailurePolicy may have replaced the pod.
+func (r *run) explainLoss(ctx context.Context, verdict wait.Verdict) wait.Verdict {
+	if verdict.Reason != step.ReasonWorkloadFailed {
+		return verdict
+	}
+	all, _ := pods.Of(ctx, r.waiter.Client, r.job) // the loss is a verdict without them
+	report, _, err := r.readReport(ctx, slices.DeleteFunc(all, kube.Object.Deleting), false)
+	if err != nil || report.Exit == 0 || report.NotRun != "" {
+		return verdict
+	}
+	r.report = &report
+	return r.describeCommand(report, verdict)
 }
 
 func (r *run) describeCommand(report shim.Report, verdict wait.Verdict) wait.Verdict {
@@ -59,6 +81,8 @@ func (r *run) describeCommand(report shim.Report, verdict wait.Verdict) wait.Ver
 		}
 	case verdict.Succeeded():
 		verdict.Reason, verdict.Summary = step.ReasonCompleted, exited
+	case !hasFailed(r.job):
+		verdict.Summary = exited + ", but " + verdict.Summary
 	default:
 		verdict.Summary = exited + ", but the Job failed"
 	}
@@ -84,13 +108,9 @@ func (p *Plan) quote(log *redact.Log, streams ...[]byte) []string {
 
 // readReport reads the trailer of the last pod that ended as the Job did, or else of a failed Job's last. started
 // is false only if it is certain that the main container never ran.
-func (r *run) readReport(ctx context.Context, complete bool) (report shim.Report, started bool, err error) {
-	all, err := pods.Of(ctx, r.waiter.Client, r.job)
-	if err == nil && len(all) == 0 {
-		err = errors.New("the Job's pod is gone")
-	}
-	if err != nil {
-		return report, true, err
+func (r *run) readReport(ctx context.Context, all []kube.Object, complete bool) (report shim.Report, started bool, err error) {
+	if len(all) == 0 {
+		return report, true, errors.New("the Job's pod is gone")
 	}
 	var last kube.Object
 	var main pods.Container

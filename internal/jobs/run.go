@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kubestep/kubestep/internal/condition"
 	"github.com/kubestep/kubestep/internal/kube"
@@ -52,8 +53,13 @@ func (r *run) start(ctx context.Context, mayCreate bool) error {
 			return err
 		}
 	}
-	change, err := (*resource.Client)(r.waiter.Client).Create(ctx, r.manifest.Manifest(), r.create)
+	options := r.create
+	options.HasFailed = func(job resource.Object) bool { return hasFailed(kube.Object(job)) }
+	change, err := (*resource.Client)(r.waiter.Client).Create(ctx, r.manifest.Manifest(), options)
 	r.waiter.Ledger.Record(change, r.create.DryRun == "")
+	if change.Outcome == step.OutcomeUnknown && ctx.Err() != nil && r.create.DryRun == "" {
+		r.callOffUnanswered(ctx, err)
+	}
 	if err != nil {
 		return err
 	}
@@ -69,45 +75,86 @@ func (r *run) finish(ctx context.Context) (wait.Verdict, error) {
 	if r.create.DryRun != "" {
 		return wait.Verdict{Reason: step.ReasonDryRun, Summary: r.job.String() + " " + string(r.outcome) + " (dry run)"}, nil
 	}
+	if verdict, found := calledOff(r.job); found {
+		return r.note(r.explainLoss(ctx, verdict)), nil
+	}
 	waiting, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	session := newSession(r.plan, r.waiter, giveUp)
-	driven := make(chan error, 1)
-	go func() { driven <- session.drive(waiting) }()
-
-	verdict, err := r.await(waiting, session)
-	if verdict.Reason == step.ReasonCancelled && ctx.Err() == nil { // the step itself gave the wait up
-		cause := work.Failure(ctx, context.Cause(waiting), step.ReasonRefused)
-		verdict.Reason, verdict.Summary, verdict.Details = cause.Reason, cause.Summary, append(cause.Details, verdict.Details...)
+	session := newSession(r.plan, r.job, r.waiter, giveUp)
+	var sessionErr error
+	var helpers sync.WaitGroup
+	held := make(chan struct{}, 1)
+	helpers.Go(func() { r.watchHeld(waiting, session.job, held, giveUp) })
+	if r.plan.Gated {
+		helpers.Go(func() { sessionErr = session.drive(waiting) })
+		helpers.Go(func() { session.watchLoss(waiting) })
 	}
+
+	verdict, err := r.await(waiting, session, held)
 	giveUp(errJobOver)
-	sessionErr := <-driven
-	switch {
+	helpers.Wait()
+	cause := context.Cause(waiting)
+	lost, isLost := errors.AsType[lostPod](cause)
+	switch ownPod, _ := session.ownPod(); {
 	case err != nil:
 		return verdict, err
-	case verdict.Reason == step.ReasonCommandNotRun:
-		return r.callOff(verdict), nil
-	case verdict.Reason != step.ReasonConditionMet && verdict.Reason != step.ReasonWorkloadFailed:
-		return verdict, nil
+	case verdict.Reason != step.ReasonCancelled && verdict.Reason != step.ReasonTimeout: // the Job has ended
+	case ctx.Err() != nil:
+		return r.callOffIfIdle(ctx, verdict, ownPod != ""), nil
+	case isLost:
+		return r.note(r.explainLoss(ctx, r.callOff(r.lossOf(lost), true))), nil
+	case errors.Is(cause, errHeld):
+		verdict = r.note(wait.Verdict{Reason: step.ReasonConditionMet})
+	default:
+		failure := work.Failure(ctx, cause, step.ReasonRefused)
+		verdict.Reason, verdict.Summary, verdict.Details = failure.Reason, failure.Summary, append(failure.Details, verdict.Details...)
+		r.note(verdict)
 	}
-	verdict = r.collect(ctx, verdict)
-	sessionErr = cmp.Or(sessionErr, session.missedCopyOut(r.report))
-	// A command that was called off, or that ended well, does not explain the failure; the session does.
-	if sessionErr != nil && (verdict.Reason != step.ReasonCommandFailed || session.stoppedCommand) {
-		verdict = work.Failure(ctx, sessionErr, step.ReasonRefused)
-	}
-	if pod := session.latest(); r.plan.Finally != nil && verdict.Reason == step.ReasonCommandNotRun && pod.Exists() && !pods.ContainerOf(pod.Object, Finalizer).HasRun {
-		verdict.Details = append(verdict.Details, "finally did not run, because the pod ended before its containers started")
+	switch verdict.Reason {
+	case step.ReasonCommandNotRun:
+		return r.callOff(verdict, false), nil
+	case step.ReasonConditionMet, step.ReasonWorkloadFailed:
+		return r.withSession(ctx, r.collect(ctx, verdict), session, sessionErr), nil
 	}
 	return verdict, nil
 }
 
-func (r *run) await(ctx context.Context, session *session) (wait.Verdict, error) {
+// withSession adds to the command's verdict how the work in its pod went.
+func (r *run) withSession(ctx context.Context, verdict wait.Verdict, session *session, failure error) wait.Verdict {
+	failure = cmp.Or(failure, session.missedCopyOut(r.report))
+	// A command that was called off, or that ended well, does not explain the failure; the session does.
+	if failure != nil && (verdict.Reason != step.ReasonCommandFailed || session.stoppedCommand) {
+		verdict = work.Failure(ctx, failure, step.ReasonRefused)
+	}
+	if pod := session.latest(); r.plan.Finally != nil && verdict.Reason == step.ReasonCommandNotRun && pod.Exists() && !pods.ContainerOf(pod.Object, Finalizer).HasRun {
+		verdict.Details = append(verdict.Details, "finally did not run, because the pod ended before its containers started")
+	}
+	return verdict
+}
+
+// note gives the result a verdict on the Job that the Job's own status does not give.
+func (r *run) note(verdict wait.Verdict) wait.Verdict {
+	r.waiter.Ledger.Judged(wait.Status{Object: r.job, Verdict: condition.Verdict{Reason: verdict.Reason}})
+	return verdict
+}
+
+func (r *run) lossOf(lost lostPod) wait.Verdict {
+	summary := r.job.String() + " " + lost.Error()
+	if r.job.Get("spec.suspend").Bool() {
+		summary += " when it was suspended"
+	}
+	return wait.Verdict{Reason: step.ReasonWorkloadFailed, Summary: summary + ", and the step's work in it cannot start over in another"}
+}
+
+func (r *run) await(ctx context.Context, session *session, held chan<- struct{}) (wait.Verdict, error) {
 	waiter := r.waiter
 	waiter.Pods.OnError = session.giveUp
 	waiter.Pods.OnPod = func(pod watch.Event) {
 		if why := r.plan.cannotStart(pod.Object); why != "" {
 			session.giveUp(work.Errorf(step.ReasonCommandNotRun, "the command could not run: %s: %s", pod.Object, why))
+		}
+		if r.plan.isHeld(pod.Object) {
+			notify(held)
 		}
 		session.update(pod)
 	}
@@ -117,33 +164,6 @@ func (r *run) await(ctx context.Context, session *session) (wait.Verdict, error)
 	verdict, seen, err := waiter.Wait(ctx, goal, []wait.Subject{{Snapshot: kube.SnapshotOf(job)}})
 	r.job = seen[0]
 	return verdict, err
-}
-
-// calledOffKey holds the reason on a Job that callOff ended, for a restarted step.
-const calledOffKey = "kubestep.io/called-off"
-
-// callOff makes "could not run" stay true. Left alone, the Job would start as soon as someone supplied what is
-// missing, and a second try of the step would run the command twice.
-func (r *run) callOff(verdict wait.Verdict) wait.Verdict {
-	if !work.IsOwn(r.outcome) {
-		return verdict
-	}
-	ctx, client := r.waiter.WindDown, r.waiter.Client
-	patch := map[string]any{}
-	manifest.SetEntry(patch, "activeDeadlineSeconds", 1, "spec")
-	manifest.SetEntry(patch, "uid", r.job.UID(), "metadata")
-	manifest.SetEntry(patch, calledOffKey, client.Log().Clean(verdict.Summary), "metadata", "annotations")
-	err := client.Merge(ctx, r.job.Ref(), patch)
-	if err == nil {
-		return verdict
-	}
-	_, err = (*resource.Client)(client).Delete(ctx, resource.Object(r.job), resource.DeleteOptions{})
-	if err == nil {
-		r.waiter.Ledger.Judged(wait.Status{Object: r.job, Verdict: condition.Verdict{Reason: verdict.Reason}, Gone: true})
-		return verdict
-	}
-	verdict.Details = append(verdict.Details, "the Job will still start once the cause is fixed; the step may neither patch nor delete it")
-	return verdict
 }
 
 // cannotStart knows the obstacles to the command that will not pass. A pull that fails may work later, so it is only logged.

@@ -27,30 +27,27 @@ const reportWithin = 15 * time.Second
 // session releases the parked containers of one Job's pod, in order.
 type session struct {
 	plan   *Plan
+	job    kube.Object
 	client *kube.Client
 	// windDown outlasts the step's context, and giveUp ends the wait for a pod that would never end.
-	windDown context.Context
-	giveUp   context.CancelCauseFunc
-	changed  chan struct{}
+	windDown      context.Context
+	giveUp        context.CancelCauseFunc
+	changed, lost chan struct{}
 	// stoppedCommand says that the session's failure, not the command's own, decided the command's exit code.
-	stoppedCommand bool
-	copiedOut      bool
+	stoppedCommand   bool
+	copiedOut, noted bool
 
-	mu  sync.Mutex
-	pod watch.Event
+	mu      sync.Mutex
+	pod     watch.Event
+	podName string
+	// replaced says that the Job has made another pod.
+	replaced bool
 }
 
-func newSession(plan *Plan, waiter work.Waiter, giveUp context.CancelCauseFunc) *session {
-	return &session{plan: plan, client: waiter.Client, windDown: waiter.WindDown, giveUp: giveUp, changed: make(chan struct{}, 1)}
-}
-
-func (s *session) update(pod watch.Event) {
-	s.mu.Lock()
-	s.pod = pod
-	s.mu.Unlock()
-	select {
-	case s.changed <- struct{}{}:
-	default:
+func newSession(plan *Plan, job kube.Object, waiter work.Waiter, giveUp context.CancelCauseFunc) *session {
+	return &session{
+		plan: plan, job: job, client: waiter.Client, windDown: waiter.WindDown, giveUp: giveUp,
+		changed: make(chan struct{}, 1), lost: make(chan struct{}, 1), podName: job.Annotation(sessionPodKey),
 	}
 }
 
@@ -62,9 +59,6 @@ func (s *session) latest() watch.Event {
 
 // drive returns the first failure. If it cannot let the pod end, it gives up the wait, which would hang.
 func (s *session) drive(ctx context.Context) error {
-	if !s.plan.Gated {
-		return nil
-	}
 	var failure error
 	for _, name := range s.plan.Inits {
 		if failure == nil {
@@ -94,6 +88,7 @@ func (s *session) stage(ctx context.Context, name string, do func(*shim.Remote) 
 	if !s.awaitRunning(ctx, name) {
 		return nil
 	}
+	s.notePod(ctx)
 	remote := s.remote(name)
 	failure := do(remote)
 	if ctx.Err() != nil {
@@ -124,7 +119,8 @@ func (s *session) stage(ctx context.Context, name string, do func(*shim.Remote) 
 
 func (s *session) isRunning(name string) bool {
 	pod := s.latest()
-	return !pod.Gone && pods.ContainerOf(pod.Object, name).Running
+	_, replaced := s.ownPod()
+	return !replaced && !pod.Gone && pods.ContainerOf(pod.Object, name).Running
 }
 
 // stillRuns gives the kubelet time to report the end of a container.
@@ -144,8 +140,8 @@ func (s *session) stillRuns(ctx context.Context, name string) bool {
 // awaitRunning reports false if the container has ended, or will never start.
 func (s *session) awaitRunning(ctx context.Context, name string) bool {
 	for !s.isRunning(name) {
-		pod := s.latest()
-		if phase := pod.Get("status.phase").Str; pod.Gone || phase == "Failed" || phase == "Succeeded" || pods.ContainerOf(pod.Object, name).Terminated {
+		own, replaced := s.ownPod() // before the work has begun, a replacement will do
+		if pod := s.latest(); replaced || own != "" && (pod.Gone || hasEnded(pod.Object) || pods.ContainerOf(pod.Object, name).Terminated) {
 			return false
 		}
 		select {

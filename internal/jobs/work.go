@@ -3,7 +3,6 @@ package jobs
 import (
 	"context"
 
-	"github.com/kubestep/kubestep/internal/condition"
 	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/manifest"
 	"github.com/kubestep/kubestep/internal/wait"
@@ -75,7 +74,7 @@ func (w *Work) countEarlierFailures(ctx context.Context) (count int, err error) 
 		if err != nil && !kube.IsForbidden(err) {
 			return 0, err
 		}
-		r.failedEarlier = job.Exists() && condition.Rules{}.HasFailed(job.JSON(), true)
+		r.failedEarlier = job.Exists() && hasFailed(job)
 		if r.failedEarlier {
 			count++
 		}

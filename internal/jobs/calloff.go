@@ -1,0 +1,122 @@
+package jobs
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kubestep/kubestep/internal/condition"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/internal/pods"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/internal/work"
+	"github.com/kubestep/kubestep/resource"
+	"github.com/kubestep/kubestep/step"
+)
+
+// These hold the verdict on a Job that callOff ended, for a restarted step. No reason means CommandNotRun.
+const (
+	calledOffKey       = "kubestep.io/called-off"
+	calledOffReasonKey = "kubestep.io/called-off-reason"
+)
+
+// lookWithin leaves a step that is winding down the time to act on what it sees.
+const lookWithin = 3 * time.Second
+
+// calledOff returns the verdict that an earlier run left on the Job, unless the command was faster.
+func calledOff(job kube.Object) (verdict wait.Verdict, found bool) {
+	verdict = wait.Verdict{Reason: step.ReasonCommandNotRun, Summary: job.Annotation(calledOffKey)}
+	if reason := step.Reason(job.Annotation(calledOffReasonKey)); reason == step.ReasonTimeout || reason == step.ReasonWorkloadFailed {
+		verdict.Reason = reason
+	}
+	return verdict, verdict.Summary != "" && !isComplete(job)
+}
+
+// callOff makes a failure stay true. Left alone, the Job would start a pod as soon as the obstacle had gone, and a
+// second try of the step would run the command twice. A Job whose command may have run is never deleted, because a
+// restarted step would make it again.
+func (r *run) callOff(verdict wait.Verdict, mayHaveRun bool) wait.Verdict {
+	if !work.IsOwn(r.outcome) {
+		return verdict
+	}
+	reason := verdict.Reason
+	if reason == step.ReasonCancelled { // nobody has cancelled the run that reads it
+		reason = step.ReasonCommandNotRun
+	}
+	if reason != step.ReasonTimeout && mayHaveRun {
+		reason = step.ReasonWorkloadFailed
+	}
+	// The deadline fails the Job, but stands still while that is suspended, and leaves a second in which to start a pod.
+	err := patchJob(r.waiter.WindDown, r.waiter.Client, r.job, map[string]any{"activeDeadlineSeconds": 1, "parallelism": 0, "suspend": false},
+		map[string]string{calledOffKey: r.waiter.Client.Log().Clean(verdict.Summary), calledOffReasonKey: string(reason)})
+	if err != nil && !mayHaveRun {
+		if _, deleteErr := (*resource.Client)(r.waiter.Client).Delete(r.waiter.WindDown, resource.Object(r.job), resource.DeleteOptions{}); deleteErr == nil {
+			r.waiter.Ledger.Judged(wait.Status{Object: r.job, Verdict: condition.Verdict{Reason: verdict.Reason}, Gone: true})
+			verdict.Details = append(verdict.Details, "the Job was deleted, so that the command does not start later")
+			return verdict
+		}
+	}
+	note := "the Job was called off, so that the command does not start later"
+	if err != nil {
+		note = "the Job will still start once the cause is fixed, because it could not be ended: " + kube.OneLine(err)
+	}
+	verdict.Details = append(verdict.Details, note)
+	return verdict
+}
+
+// callOffIfIdle serves a step that timed out or was cancelled. A command that runs is left to a restarted step.
+func (r *run) callOffIfIdle(ctx context.Context, verdict wait.Verdict, seenToRun bool) wait.Verdict {
+	if work.IsDetached(ctx) || !work.IsOwn(r.outcome) {
+		return verdict
+	}
+	looking, stop := context.WithTimeout(r.waiter.WindDown, lookWithin)
+	defer stop()
+	all, err := pods.Of(looking, r.waiter.Client, r.job)
+	if err != nil {
+		verdict.Details = append(verdict.Details, "the Job was left as it is, and its command may yet start: its pods could not be read")
+		return verdict
+	}
+	hasRun := func(pod kube.Object) bool { return pods.ContainerOf(pod, r.plan.Main).HasRun }
+	isAtWork := func(pod kube.Object) bool { return hasRun(pod) && !pod.Deleting() && phaseOf(pod) != "Failed" }
+	if slices.ContainsFunc(all, isAtWork) {
+		return verdict
+	}
+	return r.callOff(verdict, seenToRun || failedPods(r.job) > 0 || slices.ContainsFunc(all, hasRun))
+}
+
+// callOffUnanswered is callOffIfIdle for a step that ended before the reply to its create came.
+func (r *run) callOffUnanswered(ctx context.Context, err error) {
+	looking, stop := context.WithTimeout(r.waiter.WindDown, lookWithin)
+	defer stop()
+	job, _ := r.findEarlier(looking) // the result says that it may exist
+	if job.Exists() {
+		r.job, r.outcome = job, step.OutcomeCreated
+		for _, note := range r.callOffIfIdle(ctx, work.Failure(ctx, err, step.ReasonRefused), false).Details {
+			r.waiter.Client.Log().Warnf("%s: %s", job, note)
+		}
+	}
+}
+
+// patchJob changes this very Job, and no later one of its name.
+func patchJob(ctx context.Context, client *kube.Client, job kube.Object, spec map[string]any, annotations map[string]string) error {
+	patch := map[string]any{"metadata": map[string]any{"uid": job.UID(), "annotations": annotations}}
+	for field, value := range spec {
+		manifest.SetEntry(patch, field, value, "spec")
+	}
+	return client.Merge(ctx, job.Ref(), patch)
+}
+
+// hasFailed goes by the step's verdict, where that is not the Job's.
+func hasFailed(job kube.Object) bool {
+	_, isCalledOff := calledOff(job)
+	return job.Annotation(succeededKey) == "" && (isCalledOff || condition.Rules{}.HasFailed(job.JSON(), true))
+}
+
+func phaseOf(pod kube.Object) string { return pod.Get("status.phase").Str }
+
+func hasEnded(pod kube.Object) bool { return phaseOf(pod) == "Succeeded" || phaseOf(pod) == "Failed" }
+
+func failedPods(job kube.Object) int64 {
+	return job.Get("status.failed").Int() + job.Get("status.uncountedTerminatedPods.failed.#").Int()
+}
