@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubestep/kubestep/internal/jobs"
 	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/outputs"
 	"github.com/kubestep/kubestep/step"
 )
 
@@ -39,4 +40,21 @@ func compileJob(from source, parser *manifest.Parser) (*jobs.Plan, error) {
 	parser.Warnings = append(parser.Warnings, p.Warnings...)
 	_, err = parser.Prepare([]manifest.Document{p.Base}, step.Create, kubectl)
 	return p, cmp.Or(kubectl.Check(step.Create), err)
+}
+
+// compileOutputs leaves to a job step the outputs that its pod reads.
+func compileOutputs(declared []step.Output, job *jobs.Plan) (outputs.Set, error) {
+	if job == nil {
+		return outputs.Compile(declared)
+	}
+	names := make([]step.Output, len(declared))
+	for i, output := range declared {
+		names[i] = step.Output{Name: output.Name, Value: new("")}
+	}
+	_, nameErr := outputs.Compile(names)
+	others, err := job.TakeFiles(declared)
+	if err = cmp.Or(nameErr, err); err != nil {
+		return outputs.Set{}, err
+	}
+	return outputs.Compile(others)
 }

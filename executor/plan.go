@@ -85,7 +85,7 @@ func compile(from source) (*plan, notes, error) {
 		p.declared, err = declareOutputs(from.step.Outputs.Parameters, p.kubectl.OutputParams, p.job != nil)
 	}
 	if err == nil {
-		p.outputs, err = outputs.Compile(p.declared)
+		p.outputs, err = compileOutputs(p.declared, p.job)
 	}
 	if err != nil {
 		return nil, notes{parser.Warnings, parser.Secrets}, err
@@ -114,11 +114,14 @@ func declareOutputs(declared []step.Output, pairs []string, isJob bool) ([]step.
 	for _, pair := range pairs {
 		name, expression, paired := strings.Cut(pair, "=")
 		if !paired {
-			return nil, fmt.Errorf("--output-param %s: write NAME=JSONPATH or NAME=jq:FILTER", pair)
+			return nil, fmt.Errorf("--output-param %s: write NAME=JSONPATH, NAME=jq:FILTER or NAME=path:FILE", pair)
 		}
 		from := &step.ValueFrom{JSONPath: expression}
 		if filter, isJQ := strings.CutPrefix(expression, "jq:"); isJQ {
 			from = &step.ValueFrom{JQFilter: filter}
+		}
+		if file, isPath := strings.CutPrefix(expression, "path:"); isPath {
+			from = &step.ValueFrom{Path: file}
 		}
 		declared = slices.DeleteFunc(declared, func(o step.Output) bool { return o.Name == name })
 		declared = append(declared, step.Output{Name: name, ValueFrom: from})

@@ -42,7 +42,7 @@ func (p *plan) extract(from work.Snapshot, verdict wait.Verdict, log *redact.Log
 	if len(objects) == 0 && !verdict.Succeeded() { // an empty value would look like a fact about an object
 		values = slices.DeleteFunc(values, func(v step.OutputValue) bool { return v.Value == "" })
 	}
-	switch {
+	switch err = errors.Join(from.OutputErr, err); {
 	case err == nil:
 	case verdict.Succeeded():
 		verdict = wait.Verdict{Reason: step.ReasonOutputFailed, Summary: err.Error(), Details: []string{"before that: " + verdict.Summary}}

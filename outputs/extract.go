@@ -82,8 +82,10 @@ func compile(d step.Output) (compiled output, err error) {
 		err = errors.New("it needs one of value and valueFrom")
 	case from == nil:
 		compiled.fallback = d.Value
+	case from.Path != "":
+		err = errors.New("valueFrom.path reads a file in a job step's pod; for an object, use jsonPath or jqFilter")
 	case (from.JSONPath == "") == (from.JQFilter == ""):
-		err = errors.New("valueFrom needs one of jsonPath and jqFilter")
+		err = errors.New("valueFrom needs one of jsonPath and jqFilter, or in a job step, path")
 	case from.JQFilter != "":
 		compiled.fallback = from.Default
 		compiled.from, err = compileJQ(from.JQFilter)

@@ -20,6 +20,10 @@ type Job struct {
 	Labels             map[string]string            `json:"labels,omitempty" flag:"labels" help:"Labels for the Job and its pod."`
 	ServiceAccountName string                       `json:"serviceAccountName,omitempty" flag:"service-account" help:"The pod's service account. Unset: no API token is mounted."`
 
+	SecurityContext    *corev1.SecurityContext    `json:"securityContext,omitempty" help:"The security context of the main container and the finalizer, as in a container."`
+	PodSecurityContext *corev1.PodSecurityContext `json:"podSecurityContext,omitempty" help:"The security context of the pod, as in a pod."`
+	Restricted         bool                       `json:"restricted,omitempty" flag:"restricted" help:"Fill in all that the restricted Pod Security level needs, with the user 65532 unless one is given."`
+
 	Service     string `json:"service,omitempty" flag:"service" help:"Aim one Job at this Service, through KUBESTEP_TARGET_HOST."`
 	ForEachPod  string `json:"forEachPod,omitempty" flag:"for-each-pod" help:"Run one Job for each pod that this label selector matches."`
 	Parallelism int    `json:"parallelism,omitempty" flag:"parallelism" help:"How many Jobs of forEachPod run at once. The default is 10."`

@@ -111,11 +111,12 @@ type Output struct {
 	Description string     `json:"description,omitempty" help:"A note for readers."`
 }
 
-// ValueFrom is an expression over the object. Exactly one of JSONPath and JQFilter is set.
+// ValueFrom is an expression over the object, or a file of a job step. Exactly one of JSONPath, JQFilter and Path is set.
 type ValueFrom struct {
 	JSONPath string  `json:"jsonPath,omitempty" help:"A kubectl JSONPath template."`
 	JQFilter string  `json:"jqFilter,omitempty" help:"A jq filter."`
-	Default  *string `json:"default,omitempty" help:"The value when the object or the field is missing or null."`
+	Default  *string `json:"default,omitempty" help:"The value when the object, the field or the file is missing, or the field is null."`
+	Path     string  `json:"path,omitempty" help:"In a job step: the absolute path of a file in the main container, read after the command."`
 }
 
 // Action is one of kubectl's verbs.

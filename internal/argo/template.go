@@ -49,6 +49,7 @@ type parameter struct {
 	ValueFrom  *struct {
 		JSONPath string     `json:"jsonPath,omitempty"`
 		JQFilter string     `json:"jqFilter,omitempty"`
+		Path     string     `json:"path,omitempty"`
 		Default  *anyString `json:"default,omitempty"`
 	} `json:"valueFrom,omitempty"`
 }
@@ -68,9 +69,9 @@ func (s *anyString) UnmarshalJSON(data []byte) error {
 func (t *template) declared() (declared []step.Output) {
 	for _, p := range t.Outputs.Parameters {
 		switch from := p.ValueFrom; {
-		case from != nil && from.JSONPath+from.JQFilter != "":
+		case from != nil && from.JSONPath+from.JQFilter+from.Path != "":
 			declared = append(declared, step.Output{Name: p.Name, ValueFrom: &step.ValueFrom{
-				JSONPath: from.JSONPath, JQFilter: from.JQFilter, Default: (*string)(from.Default),
+				JSONPath: from.JSONPath, JQFilter: from.JQFilter, Path: from.Path, Default: (*string)(from.Default),
 			}})
 		case p.Value != nil:
 			declared = append(declared, step.Output{Name: p.Name, Value: (*string)(p.Value)})

@@ -42,7 +42,7 @@ type Kubectl struct {
 	Prune          bool     `flag:"prune" on:"apply" help:"After a successful wait, delete what an earlier apply made, -l or --all chooses, and the manifest lacks."`
 	PruneAllowlist []string `flag:"prune-allowlist" on:"apply" help:"A kind to prune, as GROUP/VERSION/KIND, in place of kubectl's default list. Repeatable."`
 
-	OutputParams []string `flag:"output-param" help:"An output as NAME=JSONPATH or NAME=jq:FILTER. Repeatable."`
+	OutputParams []string `flag:"output-param" help:"An output as NAME=JSONPATH, NAME=jq:FILTER or, in a job step, NAME=path:FILE. Repeatable."`
 	Env          []string `flag:"env,e" on:"job" help:"An environment variable as NAME=VALUE. Repeatable."`
 
 	Connection

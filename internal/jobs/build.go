@@ -45,7 +45,7 @@ func (p *Plan) Build(identity, shimImage string, target Target) manifest.Documen
 	}
 	pod["containers"] = []any{main}
 	inits, _ := pod["initContainers"].([]any)
-	pod["initContainers"] = slices.Concat([]any{installer(shimImage, main)}, inits, sides)
+	pod["initContainers"] = slices.Concat([]any{installer(shimImage, pod, main)}, inits, sides)
 
 	p.addTarget(job, main, target)
 	gate := time.Duration(0)
@@ -58,10 +58,10 @@ func (p *Plan) Build(identity, shimImage string, target Target) manifest.Documen
 	}
 	wrap(main, shim.Spec{
 		Nonce: identity, OutputLimit: p.OutputLimit, SuccessCodes: p.SuccessExitCodes, Gate: gate,
-		Scripts: p.mountScripts(job, main),
+		Scripts: p.mountScripts(job, main), Files: p.filePaths(),
 	})
 	add(pod, "volumes", corev1.Volume{Name: shimName, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
-	for _, container := range slices.Concat(containers(pod, "initContainers"), containers(pod, "containers")) {
+	for _, container := range allContainers(pod) {
 		add(container, "volumeMounts", corev1.VolumeMount{Name: shimName, MountPath: shim.Home})
 		if slices.Contains(p.Inits, nameOf(container)) {
 			wrap(container, shim.Spec{Gate: gate})
@@ -72,20 +72,11 @@ func (p *Plan) Build(identity, shimImage string, target Target) manifest.Documen
 	return manifest.Document{Value: job.Object, Place: p.Base.Place}
 }
 
-// installer passes the restricted Pod Security Standard if the rest of the pod does. It asks for the
-// main container's resources, which adds nothing to the pod's request and satisfies a quota that wants
-// every container to ask.
-func installer(image string, main map[string]any) map[string]any {
-	container := toJSON(corev1.Container{
-		Name: shimName, Image: image, Command: []string{"kubestep", "shim", "install", shim.Binary},
-		SecurityContext: &corev1.SecurityContext{
-			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
-			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
-	}).(map[string]any)
-	if security, _ := main["securityContext"].(map[string]any); security["runAsNonRoot"] == true {
-		manifest.SetEntry(container, "runAsNonRoot", true, "securityContext")
+// installer asks for the main container's resources, which adds nothing to the pod's request and satisfies a quota
+// that wants every container to ask.
+func installer(image string, pod, main map[string]any) map[string]any {
+	container := map[string]any{
+		"name": shimName, "image": image, "command": []any{"kubestep", "shim", "install", shim.Binary}, "securityContext": installerSecurity(pod, main),
 	}
 	if resources, set := main["resources"]; set {
 		container["resources"] = toJSON(resources)

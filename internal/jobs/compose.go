@@ -46,6 +46,9 @@ func (p *Plan) compose(stepName string, docs []manifest.Document) error {
 	if err := p.overlayMain(all[i]); err != nil {
 		return err
 	}
+	if err := p.overlaySecurity(pod, all[i]); err != nil {
+		return err
+	}
 	if pod["restartPolicy"] != "Never" {
 		return fmt.Errorf("%s: restartPolicy must be Never, or the Job deletes a failed pod with the command's output; "+
 			"backoffLimit gives more tries", p.Base.Place)

@@ -45,7 +45,7 @@ func (w *Work) fanOut(ctx context.Context) wait.Verdict {
 			mayCreate := !halted
 			mu.Unlock()
 			o := outcome{r.target, r.startAndFinish(ctx, mayCreate, i == 0)}
-			outcomes[i] = o
+			outcomes[i], r.succeeded = o, o.Succeeded()
 			if o.Reason == "" {
 				return nil
 			}

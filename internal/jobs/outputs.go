@@ -56,15 +56,20 @@ func text(kept []byte, size int64) []byte {
 	return kept
 }
 
+// inJSON keeps bytes that a JSON string cannot hold.
+func inJSON(value string) any {
+	if utf8.ValidString(value) {
+		return value
+	}
+	return map[string][]byte{"base64": []byte(value)}
+}
+
 // OutputsByPod returns the same outputs, each as a JSON object keyed by pod name.
 func (p *Plan) OutputsByPod(reports map[string]shim.Report) []step.OutputValue {
 	byName := map[string]map[string]any{Stdout: {}, Stderr: {}, ExitCode: {}, Truncated: {}}
 	for pod, report := range reports {
 		for _, parameter := range p.Outputs(report) {
-			byName[parameter.Name][pod] = parameter.Value
-			if !utf8.ValidString(parameter.Value) {
-				byName[parameter.Name][pod] = map[string][]byte{"base64": []byte(parameter.Value)}
-			}
+			byName[parameter.Name][pod] = inJSON(parameter.Value)
 		}
 		byName[ExitCode][pod] = report.Code
 	}

@@ -50,6 +50,8 @@ type Plan struct {
 
 	// ownRetries takes the default backoffLimit out again. Base keeps it, because identities are made from that.
 	ownRetries bool
+	// files are the outputs with valueFrom.path.
+	files []step.Output
 }
 
 // New checks the step and lays its fields over the manifest, if there is one.

@@ -35,6 +35,8 @@ type run struct {
 	outcome step.Outcome
 	// report is nil for a Job that left no trailer.
 	report *shim.Report
+	// succeeded is set in a fan-out.
+	succeeded bool
 }
 
 var errJobOver = errors.New("the Job has ended")

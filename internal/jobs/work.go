@@ -103,11 +103,17 @@ func (w *Work) Snapshot() work.Snapshot {
 			snapshot.Objects = append(snapshot.Objects, r.job)
 		}
 	}
+	var files []step.OutputValue
 	switch {
 	case snapshot.AsList:
 		snapshot.Outputs = w.Plan.OutputsByPod(w.reports())
+		files, snapshot.OutputErr = w.Plan.fileOutputsByPod(w.runs)
 	case len(w.runs) == 1 && w.runs[0].report != nil:
 		snapshot.Outputs = w.Plan.Outputs(*w.runs[0].report)
+		files, snapshot.OutputErr = w.Plan.fileOutputs(w.runs[0].report)
+	default:
+		files, snapshot.OutputErr = w.Plan.fileOutputs(nil)
 	}
+	snapshot.Outputs = append(snapshot.Outputs, files...)
 	return snapshot
 }

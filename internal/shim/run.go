@@ -53,7 +53,7 @@ func run(spec Spec, g gate, argv []string, std streams) int {
 		pad(std.err, stderr.Lines)
 		pad(std.out, stdout.Lines)
 		Report{
-			Status: status, Exit: exit, CopiedOut: g.has(copiedOut),
+			Status: status, Exit: exit, CopiedOut: g.has(copiedOut), Files: readFiles(spec.Files),
 			Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), StdoutSize: stdout.Total, StderrSize: stderr.Total,
 		}.write(std.out, spec.Nonce)
 	}

@@ -29,6 +29,8 @@ type Spec struct {
 	OutputLimit  int      `json:"outputLimit,omitempty"`
 	Scripts      []Script `json:"scripts,omitempty"`
 	SuccessCodes []int    `json:"successCodes,omitempty"`
+	// Files are read into the trailer.
+	Files []string `json:"files,omitempty"`
 	// Gate, if set, parks the container before and after its command, each time for at most this long.
 	Gate time.Duration `json:"gate,omitempty"`
 	// After makes this the finalizer of the named container: its gate's time starts when that one has ended,

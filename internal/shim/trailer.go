@@ -25,6 +25,7 @@ type Report struct {
 	Stderr     []byte `json:"stderr"`
 	StdoutSize int64  `json:"stdoutSize"`
 	StderrSize int64  `json:"stderrSize"`
+	Files      []File `json:"files,omitempty"`
 }
 
 // Marker starts each line of a trailer.

@@ -27,6 +27,7 @@ type Snapshot struct {
 	// Objects has at most one, unless AsList is set.
 	Objects []kube.Object
 	AsList  bool
-	// Outputs are those that the work gives by itself.
-	Outputs []step.OutputValue
+	// Outputs are those that the work gives by itself, and OutputErr names those that it could not give.
+	Outputs   []step.OutputValue
+	OutputErr error
 }
