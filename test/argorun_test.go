@@ -2,14 +2,11 @@ package test
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/kubestep/kubestep/test/internal/cluster"
 )
 
 // argoRun is a workflow of one template, under Argo's controller or under a test that does what that would.
@@ -39,8 +36,7 @@ func underBothControllers(t *testing.T, name string, test func(e *env, submit fu
 }
 
 func (e *env) forArgoExamples() *env {
-	e.do(http.MethodPatch, cluster.Path("namespaces", "", e.ns), "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
-	e.apply(e.example("argo/rbac.yaml"))
+	e.restricted().apply(e.example("argo/rbac.yaml"))
 	e.installPlugin()
 	return e
 }

@@ -90,14 +90,14 @@ func TestConfigMapExample(t *testing.T) {
 }
 
 func TestMigrationExample(t *testing.T) {
-	e := podEnv(t)
+	e := podEnv(t).restricted()
 	p := e.runExample("migration", "migrate").exits(0).logs("applied 3 migrations")
 	p.gives("job", p.result.Objects[0].Name)
 	e.equal("Jobs after the cleanup", e.names("jobs"), []string(nil))
 }
 
 func TestRolloutExample(t *testing.T) {
-	e := podEnv(t)
+	e := podEnv(t).restricted()
 	e.runExample("rollout", "rollout").exits(0).gives("ready", "2", "revision", "1")
 	e.runExample("rollout", "rollout", "--input", "replicas=1").exits(0).gives("ready", "1").did(step.OutcomeConfigured)
 	e.runExample("rollout", "rollout", "--input", "image=localhost:1/missing:1", "--timeout", "3s").exits(4, "ready() is false")
@@ -124,7 +124,7 @@ func TestVolumeClaimExample(t *testing.T) {
 }
 
 func TestCommandExample(t *testing.T) {
-	e := podEnv(t)
+	e := podEnv(t).restricted()
 	e.runExample("command", "count-words").exits(0).gives("stdout", "2\n")
 	e.equal("the copy", e.read("command/out/distinct.txt"), "apple\npear\n")
 }

@@ -11,7 +11,7 @@ import (
 
 // The main job: a non-root pod with a read-only root and no /tmp, under the least Role.
 func TestPodRunsAJobAndAnnotatesItself(t *testing.T) {
-	e := podEnv(t)
+	e := podEnv(t).restricted()
 	e.apply(e.example("pod/rbac.yaml"))
 	e.apply(e.example("pod/pod.yaml"))
 	pod := e.finishedPod("step")
@@ -68,7 +68,7 @@ func TestReplacementPodReattaches(t *testing.T) {
 }
 
 func TestSidecarKeepsADependencyForThePodsLife(t *testing.T) {
-	e := podEnv(t)
+	e := podEnv(t).restricted()
 	e.apply(e.example("sidecar/rbac.yaml"))
 	e.apply(e.example("sidecar/pod.yaml"))
 	pod := e.finishedPod("tests")

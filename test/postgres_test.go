@@ -63,7 +63,7 @@ func TestSQLScriptsExampleAgainstTwoPostgreSQLPods(t *testing.T) {
 	}
 	e.start("", "get", "pods", "-l", "app=db", "--success", "ready()", "--timeout", "2m").exits(0)
 
-	p := e.runExample("sql-scripts", "grants").exits(0, "2/2 Jobs succeeded")
+	p := e.restricted().runExample("sql-scripts", "grants").exits(0, "2/2 Jobs succeeded")
 	for _, pod := range []string{"db-0", "db-1"} {
 		e.equal("the output of "+pod, gjson.Get(p.output("stdout"), pod).Str, "$(x) `id`\n1\n")
 	}

@@ -74,13 +74,6 @@ spec:
           image: busybox:1.37
           command: [echo, -n, "{{inputs.parameters.job}} is done"]
           timeout: 10m
-          manifest:
-            apiVersion: batch/v1
-            kind: Job
-            spec:
-              template:
-                spec:
-                  securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
-                  containers: [{name: main, securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]
+          restricted: true
     outputs:
       parameters: [{name: stdout, valueFrom: {supplied: {}}}] # Argo passes on only what is declared

@@ -2,6 +2,7 @@
 name: count-words
 job:
   image: busybox:1.37
+  restricted: true
   copyIn: [{from: words.txt, to: /tmp/words.txt}]
   prepare: [[mkdir, /tmp/out]]
   command: [sh, -c, "sort -u /tmp/words.txt | tee /tmp/out/distinct.txt | wc -l"]

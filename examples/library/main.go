@@ -25,7 +25,12 @@ spec:
   template:
     spec:
       restartPolicy: Never
-      containers: [{name: main, image: "busybox:1.37", command: [echo, done]}]
+      securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
+      containers:
+      - name: main
+        image: busybox:1.37
+        command: [echo, done]
+        securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 `
 
 func main() {

@@ -13,10 +13,12 @@ resource:
       template:
         spec:
           restartPolicy: Never
+          securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
           containers:
           - name: migrate
             image: {{inputs.parameters.image}}
             command: [echo, applied 3 migrations]
+            securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   successCondition: ready()
   timeout: 10m
   logs: true

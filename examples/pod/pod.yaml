@@ -32,7 +32,12 @@ spec:
             template:
               spec:
                 restartPolicy: Never
-                containers: [{name: migrate, image: "busybox:1.37", command: [echo, applied 3 migrations]}]
+                securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
+                containers:
+                - name: migrate
+                  image: busybox:1.37
+                  command: [echo, applied 3 migrations]
+                  securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
         successCondition: status.succeeded > 0
         failureCondition: status.failed > 3
         timeout: 10m

@@ -17,10 +17,12 @@ resource:
         metadata: {labels: {app: web}}
         spec:
           terminationGracePeriodSeconds: 1
+          securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
           containers:
           - name: web
             image: {{inputs.parameters.image}}
             command: [httpd, -f, -p, "8080"]
+            securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   successCondition: ready()
   timeout: 5m
 outputs:

@@ -6,6 +6,7 @@ metadata: {name: tests}
 spec:
   serviceAccountName: tests
   restartPolicy: Never
+  securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
   volumes: [{name: outputs, emptyDir: {}}]
   initContainers:
   - name: dependency
@@ -13,6 +14,7 @@ spec:
     restartPolicy: Always
     env: [{name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}]
     volumeMounts: [{name: outputs, mountPath: /outputs}]
+    securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
     args:
     - run
     - --hold
@@ -27,11 +29,13 @@ spec:
           metadata: {generateName: server-}
           spec:
             terminationGracePeriodSeconds: 1
+            securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
             containers:
             - name: server
               image: busybox:1.37
               command: [sh, -c, "echo pong > /tmp/ping && httpd -f -p 8080 -h /tmp"]
               readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}
+              securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
         successCondition: ready()
         timeout: 5m
         cleanup: always
@@ -41,8 +45,10 @@ spec:
     image: localhost/kubestep:dev
     args: [await, /outputs, --timeout=6m]
     volumeMounts: [{name: outputs, mountPath: /outputs}]
+    securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   containers:
   - name: tests
     image: busybox:1.37
     command: [sh, -c, 'wget -qO- "http://`cat /outputs/host`:8080/ping"']
     volumeMounts: [{name: outputs, mountPath: /outputs}]
+    securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}

@@ -13,8 +13,17 @@ resource:
       sparkVersion: 4.0.0
       mainClass: org.apache.spark.examples.SparkPi
       mainApplicationFile: local:///opt/spark/examples/jars/spark-examples.jar
-      driver: {cores: 1, memory: 512m, serviceAccount: spark}
-      executor: {instances: 2, cores: 1, memory: 512m}
+      driver:
+        cores: 1
+        memory: 512m
+        serviceAccount: spark
+        securityContext: &restricted
+          runAsNonRoot: true
+          runAsUser: 185
+          allowPrivilegeEscalation: false
+          capabilities: {drop: [ALL]}
+          seccompProfile: {type: RuntimeDefault}
+      executor: {instances: 2, cores: 1, memory: 512m, securityContext: *restricted}
   ifExists: recreate # yesterday's run has the same name
   successCondition: status.applicationState.state == COMPLETED
   failureCondition: status.applicationState.state in (FAILED, SUBMISSION_FAILED)

@@ -2,6 +2,7 @@
 name: grants
 job:
   image: postgres:17
+  restricted: true
   forEachPod: app=db
   parallelism: 2
   env:

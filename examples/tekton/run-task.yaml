@@ -17,7 +17,12 @@ spec:
             template:
               spec:
                 restartPolicy: Never
-                containers: [{name: migrate, image: "busybox:1.37", command: [echo, applied 3 migrations]}]
+                securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
+                containers:
+                - name: migrate
+                  image: busybox:1.37
+                  command: [echo, applied 3 migrations]
+                  securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
         successCondition: ready()
         cleanup: onFailure # also when the run is cancelled
       outputs:

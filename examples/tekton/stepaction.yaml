@@ -24,3 +24,4 @@ spec:
     readOnlyRootFilesystem: true
     allowPrivilegeEscalation: false
     capabilities: {drop: [ALL]}
+    seccompProfile: {type: RuntimeDefault}

@@ -23,3 +23,4 @@ spec:
       readOnlyRootFilesystem: true
       allowPrivilegeEscalation: false
       capabilities: {drop: [ALL]}
+      seccompProfile: {type: RuntimeDefault}
