@@ -36,3 +36,9 @@ func TestDerivedNameOfAnIndexedJobLeavesRoomForTheIndex(t *testing.T) {
 		})
 	}
 }
+
+func TestPodFailurePolicyIsNotDefeatedByADefault(t *testing.T) {
+	e := podEnv(t)
+	e.jobOf("timeout: 1h,", "podFailurePolicy: {rules: [{action: FailJob, onExitCodes: {operator: In, values: [42]}}]},",
+		`containers: [{name: main, image: "busybox:1.37", command: ["false"]}]`).logs("2 failed").kill()
+}

@@ -51,6 +51,9 @@ func TestInjectedContainerThatNeverExitsDoesNotHoldAJobStep(t *testing.T) {
 			run().exits(c.code).gives("stdout", "hello\n", "exitCode", fmt.Sprint(c.code))
 			e.eventually("the pod's end", func() bool { return !e.get("pods", "").Get(`items.#(status.phase=="Running")`).Exists() })
 			run().exits(c.code).gives("stdout", "hello\n")
+			// Without the saved result, and when the Job has failed for its stopped pod.
+			e.eventually("the Job's end", e.jobHasFailed)
+			e.shell(fmt.Sprint("echo hello; exit ", c.code), "--timeout=1m", "--step-id", "x").exits(c.code).gives("stdout", "hello\n").did(step.OutcomeReattached)
 		})
 	}
 }

@@ -2,7 +2,10 @@ package test
 
 import (
 	"strings"
+	"syscall"
 	"testing"
+
+	"github.com/kubestep/kubestep/step"
 )
 
 func TestJobThatHadNoPodAtTheTimeoutNeverStarts(t *testing.T) {
@@ -53,12 +56,49 @@ func TestGatedJobStepThatLosesItsPodEndsAtOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := podEnv(t)
-			p := e.jobOf(`timeout: 1m, prepare: [[sh, -c, "`+c.prepare+`"]],`, c.spec,
-				`containers: [{name: main, image: "busybox:1.37", command: [sh, -c, "`+startAndStay+`"]}]`)
+			p := e.gatedJob(c.prepare, c.spec)
 			c.lose(e, e.startedPod())
-			if code := p.wait(); code != 1 && code != 3 {
-				e.Errorf("the step exited with %d: %s", code, p.result.Message)
+			p.exits(1).because(step.ReasonWorkloadFailed)
+			e.gatedJob(c.prepare, c.spec).exits(1).because(step.ReasonWorkloadFailed).did(step.OutcomeReattached)
+			e.eventually("the Job's end", e.jobHasFailed)
+		})
+	}
+}
+
+func (e *env) gatedJob(prepare, spec string) *process {
+	return e.jobOf(`timeout: 1m, stepId: x, prepare: [[sh, -c, "`+prepare+`"]],`, spec,
+		`containers: [{name: main, image: "busybox:1.37", command: [sh, -c, "`+startAndStay+`"]}]`)
+}
+
+func (e *env) jobHasFailed() bool {
+	return e.get("jobs", e.only("jobs")).Get(`status.conditions.#(type=="Failed").status`).Str == "True"
+}
+
+func TestPodThatWasReplacedWhileTheStepWasAwayIsNotReleased(t *testing.T) {
+	e := podEnv(t)
+	p := e.gatedJob("true", "")
+	first, job := e.startedPod(), e.only("jobs")
+	p.kill()
+	e.patch("jobs", job, "spec: {suspend: true}")
+	e.eventually("the pod's removal", func() bool { return len(e.names("pods")) == 0 })
+	e.patch("jobs", job, "spec: {suspend: false}")
+	e.eventually("a parked pod", func() bool { return e.get("pods", e.only("pods")).Get("status.phase").Str == "Running" })
+	e.gatedJob("true", "").exits(1, "lost its pod "+first)
+}
+
+func TestJobThatHadNotStartedAtASignalNeverStarts(t *testing.T) {
+	for name, c := range map[string]struct{ spec, pod, seen string }{
+		"suspended":     {"suspend: true,", "", "a suspended Job"},
+		"unschedulable": {"", "nodeSelector: {zone: nowhere},", "Unschedulable"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := podEnv(t)
+			run := func() *process {
+				return e.jobOf("stepId: x,", c.spec, c.pod+`containers: [{name: main, image: "busybox:1.37", command: ["true"]}]`)
 			}
+			run().logs(c.seen).signal(syscall.SIGTERM).exits(143, "called off")
+			run().exits(3, "cancelled").because(step.ReasonCommandNotRun)
+			e.eventually("the Job's end", func() bool { return e.jobHasFailed() && len(e.names("pods")) == 0 })
 		})
 	}
 }

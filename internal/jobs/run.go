@@ -116,19 +116,27 @@ func (r *run) finish(ctx context.Context) (wait.Verdict, error) {
 	case step.ReasonCommandNotRun:
 		return r.callOff(verdict, false), nil
 	case step.ReasonConditionMet, step.ReasonWorkloadFailed:
-		return r.withSession(ctx, r.collect(ctx, verdict), session, sessionErr), nil
+		return r.conclude(ctx, verdict, session, sessionErr), nil
 	}
 	return verdict, nil
 }
 
-// withSession adds to the command's verdict how the work in its pod went.
-func (r *run) withSession(ctx context.Context, verdict wait.Verdict, session *session, failure error) wait.Verdict {
+// conclude refines the Job's verdict with the command's, and with how the work in its pod went.
+func (r *run) conclude(ctx context.Context, ofJob wait.Verdict, session *session, failure error) wait.Verdict {
+	verdict, pod := r.collect(ctx, ofJob), session.latest()
+	// What broke as the pod was taken away is no cause, and a restarted step would not see it.
+	if own, _ := session.ownPod(); r.plan.Gated && own != "" && (pod.Gone || pod.Deleting()) && !ofJob.Succeeded() && !verdict.Succeeded() {
+		if verdict.Reason == step.ReasonCommandNotRun {
+			return ofJob
+		}
+		return verdict
+	}
 	failure = cmp.Or(failure, session.missedCopyOut(r.report))
 	// A command that was called off, or that ended well, does not explain the failure; the session does.
 	if failure != nil && (verdict.Reason != step.ReasonCommandFailed || session.stoppedCommand) {
 		verdict = work.Failure(ctx, failure, step.ReasonRefused)
 	}
-	if pod := session.latest(); r.plan.Finally != nil && verdict.Reason == step.ReasonCommandNotRun && pod.Exists() && !pods.ContainerOf(pod.Object, Finalizer).HasRun {
+	if r.plan.Finally != nil && verdict.Reason == step.ReasonCommandNotRun && pod.Exists() && !pods.ContainerOf(pod.Object, Finalizer).HasRun {
 		verdict.Details = append(verdict.Details, "finally did not run, because the pod ended before its containers started")
 	}
 	return verdict

@@ -1,0 +1,158 @@
+package jobs_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/internal/kubetest"
+	"github.com/kubestep/kubestep/step"
+)
+
+const callOffFields, calledOff = "spec.[activeDeadlineSeconds,parallelism,suspend]", "[1,0,false]"
+
+func stoppedAfter(t *testing.T, wait time.Duration, cause error) context.Context {
+	ctx, cancel := context.WithCancelCause(t.Context())
+	time.AfterFunc(wait, func() { cancel(cause) })
+	return ctx
+}
+
+func TestJobWhoseCommandIsNotRunningIsCalledOff(t *testing.T) {
+	for name, c := range map[string]struct {
+		play        func(*rig)
+		afterCancel step.Reason
+	}{
+		"no pod":        {func(*rig) {}, step.ReasonCommandNotRun},
+		"suspended":     {func(r *rig) { r.Change("jobs/j", "spec: {suspend: true}") }, step.ReasonCommandNotRun},
+		"unschedulable": {func(r *rig) { r.pod("j", "p", "Pending") }, step.ReasonCommandNotRun},
+		"a failed pull": {func(r *rig) { r.pod("j", "p", "Pending", "main", "waiting: {reason: ErrImagePull}") }, step.ReasonCommandNotRun},
+		"between tries": {func(r *rig) { r.pod("j", "p", "Failed", "main", exited(1)) }, step.ReasonWorkloadFailed},
+		"its pod is gone": {func(r *rig) {
+			r.pod("j", "p", "Running", "main", running)
+			time.Sleep(time.Second)
+			r.Remove("pods/p")
+		}, step.ReasonWorkloadFailed},
+	} {
+		onRig(t, name+", at the timeout", func(t *testing.T, r *rig) {
+			r.onCreate(func(string) { c.play(r) })
+			for range 2 {
+				r.wants(r.run(t.Context(), ""), step.ReasonTimeout, "timed out after 10m")
+			}
+			kubetest.Equal(t, "the Job", r.job(callOffFields), calledOff)
+			kubetest.Equal(t, "the patches", r.Calls("patch|delete"), "patch jobs/j")
+		})
+		onRig(t, name+", at a signal", func(t *testing.T, r *rig) {
+			r.onCreate(func(string) { c.play(r) })
+			r.wants(r.run(stoppedAfter(t, time.Minute, nil), ""), step.ReasonCancelled, "called off")
+			r.wants(r.run(t.Context(), ""), c.afterCancel, "cancelled while")
+			kubetest.Equal(t, "the Job", r.job(callOffFields), calledOff)
+		})
+	}
+}
+
+func TestJobThatIsAtWorkOrNotTheStepsToEndIsLeft(t *testing.T) {
+	onRig(t, "the command runs", func(t *testing.T, r *rig) {
+		r.onCreate(func(job string) { r.pod(job, "j-1", "Running", "main", running) })
+		r.wants(r.run(t.Context(), ""), step.ReasonTimeout)
+		r.finish("j", 0)
+		r.wants(r.run(t.Context(), ""), step.ReasonCompleted)
+		kubetest.Equal(t, "the patches", r.Calls("patch|delete"), "")
+	})
+	onRig(t, "the executor detaches", func(t *testing.T, r *rig) {
+		r.wants(r.run(stoppedAfter(t, time.Minute, executor.ErrDetach), ""), step.ReasonCancelled, "re-attach")
+		kubetest.Equal(t, "the patches", r.Calls("patch|delete"), "")
+	})
+	onRig(t, "it was adopted", func(t *testing.T, r *rig) {
+		r.Put("{apiVersion: batch/v1, kind: Job, metadata: {name: j}}")
+		r.wants(r.run(t.Context(), "ifExists: adopt"), step.ReasonTimeout)
+		kubetest.Equal(t, "the patches", r.Calls("patch|delete"), "")
+	})
+}
+
+func TestCallingOffWithLessThanAllPermissions(t *testing.T) {
+	onRig(t, "delete stands in for patch", func(t *testing.T, r *rig) {
+		r.Deny("patch jobs")
+		r.wants(r.run(t.Context(), ""), step.ReasonTimeout, "the Job was deleted")
+		kubetest.Equal(t, "the Jobs", len(r.Names("jobs")), 0)
+	})
+	onRig(t, "but not once the command has run", func(t *testing.T, r *rig) {
+		r.Deny("patch jobs")
+		r.onCreate(func(job string) { r.pod(job, "p", "Failed", "main", exited(1)) })
+		r.wants(r.run(t.Context(), ""), step.ReasonTimeout, "will still start")
+		kubetest.Equal(t, "the Jobs", len(r.Names("jobs")), 1)
+	})
+	onRig(t, "neither", func(t *testing.T, r *rig) {
+		r.Deny("patch|delete jobs")
+		r.wants(r.run(t.Context(), ""), step.ReasonTimeout, "will still start", "patch")
+	})
+}
+
+func TestCalledOffJob(t *testing.T) {
+	onRig(t, "a missing key", func(t *testing.T, r *rig) {
+		r.onCreate(func(job string) {
+			r.pod(job, "p", "Pending", "main", "waiting: {reason: CreateContainerConfigError, message: no key}")
+		})
+		for range 2 {
+			r.wants(r.run(t.Context(), ""), step.ReasonCommandNotRun, "no key")
+		}
+		kubetest.Equal(t, "the Job", r.job(callOffFields), calledOff)
+	})
+	onRig(t, "the create's reply never came", func(t *testing.T, r *rig) {
+		r.Inject("create jobs", kubetest.After(kubetest.LoseReply, func() { time.Sleep(2 * time.Second) }))
+		r.wants(r.run(stoppedAfter(t, time.Second, nil), ""), step.ReasonCancelled)
+		kubetest.Equal(t, "the Job", r.job(callOffFields), calledOff)
+	})
+	onRig(t, "recreateIfFailed tries it again", func(t *testing.T, r *rig) {
+		r.wants(r.run(t.Context(), "ifExists: recreateIfFailed"), step.ReasonTimeout)
+		r.onCreate(func(job string) { r.finish(job, 0) })
+		r.wants(r.run(t.Context(), "ifExists: recreateIfFailed"), step.ReasonCompleted)
+	})
+	onRig(t, "the command was faster", func(t *testing.T, r *rig) {
+		r.wants(r.run(t.Context(), ""), step.ReasonTimeout)
+		r.finish("j", 0)
+		r.wants(r.run(t.Context(), ""), step.ReasonCompleted)
+	})
+}
+
+func TestSessionDoesNotStartOverInAnotherPod(t *testing.T) {
+	const gated = "prepare: [[p]]"
+	onRig(t, "the pod is removed", func(t *testing.T, r *rig) {
+		r.onCreate(func(job string) {
+			r.pod(job, "p", "Running", "main", exited(143))
+			time.Sleep(time.Second)
+			r.Change("jobs/j", "spec: {suspend: true}")
+			r.Remove("pods/p")
+		})
+		for range 2 {
+			r.wants(r.run(t.Context(), gated), step.ReasonWorkloadFailed, "lost its pod p when it was suspended")
+		}
+		kubetest.Equal(t, "the Job", r.job(callOffFields), calledOff)
+	})
+	onRig(t, "a policy replaces the pod of a failed command", func(t *testing.T, r *rig) {
+		r.onCreate(func(job string) {
+			r.pod(job, "p", "Failed", "main", exited(3))
+			r.trailer("p", 3, "")
+			time.Sleep(10 * time.Second)
+			r.pod(job, "q", "Pending")
+		})
+		for range 2 {
+			r.wants(r.run(t.Context(), gated), step.ReasonCommandFailed, "code 3")
+		}
+	})
+	onRig(t, "the pod went while the step was away", func(t *testing.T, r *rig) {
+		r.run(stoppedAfter(t, time.Minute, executor.ErrDetach), gated)
+		r.Change("jobs/j", "metadata: {annotations: {kubestep.io/session-pod: p}}")
+		r.wants(r.run(t.Context(), gated), step.ReasonWorkloadFailed, "lost its pod p")
+	})
+	onRig(t, "a pod that never started may be replaced", func(t *testing.T, r *rig) {
+		r.onCreate(func(job string) {
+			r.pod(job, "p", "Pending")
+			time.Sleep(time.Second)
+			r.Remove("pods/p")
+			time.Sleep(time.Minute)
+			r.finish(job, 0)
+		})
+		r.wants(r.run(t.Context(), gated), step.ReasonCompleted)
+	})
+}
