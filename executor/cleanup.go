@@ -1,12 +1,14 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
 	"github.com/kubestep/kubestep/internal/present"
 	"github.com/kubestep/kubestep/internal/wait"
 	"github.com/kubestep/kubestep/internal/work"
@@ -70,15 +72,52 @@ func discard(ctx context.Context, client *kube.Client, identity string, made ste
 // leftBehind names what a failed step made and will not remove.
 func (p *plan) leftBehind(ctx context.Context, ledger *work.Ledger, reason step.Reason) string {
 	names := ledger.Remaining()
-	if len(names) == 0 || p.kubectl.IsDryRun() || p.cleansUp(ctx, reason) {
+	switch {
+	case len(names) == 0 || p.kubectl.IsDryRun() || p.cleansUp(ctx, reason):
 		return ""
-	}
-	if reason == step.ReasonCancelled && work.IsDetached(ctx) {
+	case reason == step.ReasonCancelled && work.IsDetached(ctx):
 		return "left behind for the next run to re-attach to: " + present.SomeOf(names)
+	case p.spec.Rollback: // which says what became of each
+		return ""
+	case p.spec.Action == step.Apply:
+		return fmt.Sprintf("left behind: %s (rollback: true would restore what the step changed, and then remove it)", present.SomeOf(names))
 	}
 	policy := step.CleanupOnFailure
 	if p.options.Cleanup != step.CleanupNever {
 		policy = step.CleanupAlways
 	}
 	return fmt.Sprintf("left behind: %s (cleanup: %s would remove it)", present.SomeOf(names), policy)
+}
+
+// warnOfCleanup looks for an apply that updates one object and creates another, which the first may come to use. An
+// error that only the write would be sure to meet is left to that.
+func (v verbs) warnOfCleanup(ctx context.Context, targets []work.Target) error {
+	cleanup := v.plan.options.Cleanup
+	if v.plan.spec.Action != step.Apply || len(targets) < 2 || cleanup != step.CleanupOnFailure && cleanup != step.CleanupAlways {
+		return nil
+	}
+	var updated, created string
+	for _, t := range targets {
+		var object kube.Object
+		var err error
+		if !t.NewKind {
+			object, err = v.api.Find(ctx, t.Ref)
+		}
+		failure, answered := errors.AsType[*kube.Error](err)
+		switch {
+		case answered && !failure.Unreachable():
+		case err != nil:
+			return err
+		case object.Exists() && object.Annotation(manifest.IdentityKey) != v.write.Identity:
+			updated = cmp.Or(updated, t.Ref.String())
+		default:
+			created = cmp.Or(created, t.Ref.String())
+		}
+		if updated != "" && created != "" {
+			v.api.Log().Warnf("after a failure, cleanup: %s deletes the new %s, but does not restore %s, which may use it; "+
+				"rollback: true (--rollback) in its place does both", cleanup, created, updated)
+			break
+		}
+	}
+	return nil
 }

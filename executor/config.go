@@ -63,10 +63,10 @@ type Config struct {
 	OnProgress func(Progress)
 	// OnDiff, if set, gets each object's diff in place of Log, for a step that asks for diffs.
 	OnDiff func(text string)
-	// OnPublished is called after the result is published. Cleanup starts when it returns.
+	// OnPublished is called after the result is published, and after any rollback. Cleanup starts when it returns.
 	OnPublished func(step.Result)
-	// ShutdownTimeout bounds publishing and cleanup after a cancellation or a timeout. 0 means 25 seconds, which
-	// fits a pod's default grace period.
+	// ShutdownTimeout bounds publishing and cleanup after a cancellation or a timeout, and a rollback after a
+	// cancellation. 0 means 25 seconds, which fits a pod's default grace period.
 	ShutdownTimeout time.Duration
 }
 

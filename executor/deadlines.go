@@ -18,27 +18,28 @@ type deadlines struct {
 	// publishing longer again.
 	step, windDown, publishing context.Context
 
+	caller   context.Context
 	shutdown time.Duration
 	endedAt  atomic.Pointer[time.Time]
 	stops    []func()
 }
 
 func startDeadlines(ctx context.Context, timeout step.Duration, shutdown time.Duration) *deadlines {
-	d := &deadlines{step: ctx, shutdown: cmp.Or(shutdown, defaultShutdownTimeout)}
+	d := &deadlines{caller: ctx, step: ctx, shutdown: cmp.Or(shutdown, defaultShutdownTimeout)}
 	cancel := func() {}
 	if timeout > 0 {
 		d.step, cancel = context.WithTimeoutCause(ctx, time.Duration(timeout), work.Timeout(timeout))
 	}
 	stop := context.AfterFunc(d.step, func() { d.endedAt.Store(new(time.Now())) })
 	d.stops = []func(){func() { stop() }, cancel}
-	d.windDown, d.publishing = d.outlast(d.shutdown*3/10), d.outlast(d.shutdown*6/10)
+	d.windDown, d.publishing = d.outlast(d.step, d.shutdown*3/10), d.outlast(d.step, d.shutdown*6/10)
 	return d
 }
 
-// outlast returns a context that ends some time after the step does, or from now if it has.
-func (d *deadlines) outlast(extra time.Duration) context.Context {
-	longer, cancel := context.WithCancel(context.WithoutCancel(d.step))
-	stop := context.AfterFunc(d.step, func() { time.AfterFunc(extra, cancel) })
+// outlast returns a context that ends some time after ctx does, or from now if it has.
+func (d *deadlines) outlast(ctx context.Context, extra time.Duration) context.Context {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(extra, cancel) })
 	d.stops = append([]func(){func() { stop() }, cancel}, d.stops...)
 	return longer
 }
@@ -50,7 +51,19 @@ func (d *deadlines) forCleanup(pause func()) context.Context {
 		left -= time.Since(*endedAt)
 	}
 	pause()
-	return d.outlast(left)
+	return d.outlast(d.step, left)
+}
+
+// rollbackDeadlines share out the shutdown time once the caller has cancelled the step. Its own timeout ends none of them.
+type rollbackDeadlines struct {
+	waiting, writing, publishing context.Context
+	shutdown                     time.Duration
+}
+
+// forRollback must be called before the work starts, since it counts from the moment at which it sees a cancellation.
+func (d *deadlines) forRollback() rollbackDeadlines {
+	share := func(tenths time.Duration) context.Context { return d.outlast(d.caller, d.shutdown*tenths/10) }
+	return rollbackDeadlines{waiting: share(8), writing: share(9), publishing: share(10), shutdown: d.shutdown}
 }
 
 func (d *deadlines) stop() {

@@ -1,5 +1,5 @@
 // Package executor runs steps: it checks a step, acts, waits, takes the outputs, publishes the result, and
-// cleans up, in that order.
+// rolls back or cleans up, in that order.
 //
 //	result := executor.New(executor.Config{}).Run(ctx, s)
 package executor
@@ -43,7 +43,7 @@ func (e *Executor) With(change func(*Config)) *Executor {
 }
 
 // Run runs the step to its end, and does not change it. Every outcome is a Result, and is published before any
-// cleanup, also when ctx ends. An invalid step changes nothing in the cluster.
+// rollback or cleanup, also when ctx ends. An invalid step changes nothing in the cluster.
 func (e *Executor) Run(ctx context.Context, s step.Step) step.Result {
 	return e.RunSession(ctx, s, job.Hooks{})
 }
@@ -67,6 +67,7 @@ func (e *Executor) RunSession(ctx context.Context, s step.Step, hooks job.Hooks)
 	}
 	sinks := newPublisher(&e.config, log, p.kubectl.IsDryRun(), at)
 	result, replayed, err := sinks.recall(ctx, p, at.identity)
+	undo := p.newUndoer(times, at)
 
 	if !replayed {
 		// Check the rest, act, and wait. An error is the step's own mistake until the first write.
@@ -76,7 +77,7 @@ func (e *Executor) RunSession(ctx context.Context, s step.Step, hooks job.Hooks)
 		if err == nil {
 			owner, err = at.owner(ctx, p)
 		}
-		w := p.newWork(times.windDown, at, owner, ledger)
+		w := p.newWork(times.windDown, at, owner, ledger, undo)
 		if err == nil {
 			err = w.Check(ctx)
 		}
@@ -93,15 +94,16 @@ func (e *Executor) RunSession(ctx context.Context, s step.Step, hooks job.Hooks)
 		// Extract, and explain a failure.
 		values, verdict := p.extract(w.Snapshot(), verdict, log)
 		verdict = p.explain(times, at, ledger, verdict)
-		result = newResult(ctx, verdict, values, log)
+		result = undo.announce(ctx, verdict, newResult(ctx, verdict, values, log))
 		result.Objects = ledger.Objects()
 		if verdict.Reason != step.ReasonInvalid {
 			result.Identity, result.ChecksHash = at.identity.work, at.identity.checks
 		}
 	}
 
-	// Publish, and only then clean up.
+	// Publish, and only then roll back or clean up.
 	result = sinks.publish(times.publishing, result)
+	result = undo.finish(sinks, result)
 	cleaning := times.forCleanup(func() { sinks.announce(result) })
 	if p.cleansUp(ctx, result.Reason) {
 		cleanUp(cleaning, at.client, result)

@@ -79,7 +79,7 @@ func compile(from source) (*plan, notes, error) {
 		}
 	}
 	if err == nil {
-		err = checkLogFilters(p.options)
+		err = cmp.Or(checkLogFilters(p.options), p.checkRollback())
 	}
 	if err == nil {
 		p.declared, err = declareOutputs(from.step.Outputs.Parameters, p.kubectl.OutputParams, p.job != nil)

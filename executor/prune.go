@@ -36,6 +36,7 @@ func (w *resourceWork) prune(ctx context.Context) (pruned []string, _ error) {
 	if w.survey == nil {
 		return nil, nil
 	}
+	w.verbs.undo.notePruning()
 	written := sets.New[string]()
 	for _, object := range w.waiter.Ledger.Objects() {
 		written.Insert(object.UID)

@@ -66,6 +66,7 @@ func (p *publisher) recall(ctx context.Context, of *plan, id identity) (_ step.R
 				return step.Result{}, false, fmt.Errorf("it is not known whether this step has run already, so it did not start; to run it, remove %s: %w", store, err)
 			case of.repeats(old, id):
 				p.log.Infof("this step has run already; repeating its result from %s (remove that to run it again)", store)
+				old = afterRestart(old)
 				(*sinks)[i] = keeping{store, old}
 				return old, true, nil
 			case old.Identity != "" && old.Identity != id.work && p.config.Pod.UID != "":

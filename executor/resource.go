@@ -79,6 +79,9 @@ func (w *resourceWork) Check(ctx context.Context) (err error) {
 	if err := checkAwaited(p.goal, kinds, most); err != nil {
 		return err
 	}
+	if err := w.verbs.warnOfCleanup(ctx, w.targets); err != nil {
+		return err
+	}
 	return w.checkPrune(ctx)
 }
 

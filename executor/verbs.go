@@ -25,11 +25,13 @@ type verbs struct {
 	write  resource.WriteOptions
 	// restartable says that a later run would have the same identity.
 	restartable bool
+	undo        *undoer
 }
 
 func newVerbs(p *plan, at *site, owner *Owner) verbs {
 	write := resource.WriteOptions{
 		FieldManager: p.kubectl.FieldManager, Owner: owner, Identity: at.identity.work, CreationAnnotations: at.creatorAnnotations(p.name),
+		ExactBefore: p.spec.Rollback && !p.kubectl.IsDryRun(),
 	}
 	switch p.kubectl.Validate {
 	case "warn":
@@ -58,7 +60,7 @@ func (v verbs) perform(ctx context.Context, t work.Target) ([]resource.Change, k
 	if t.IsCollection() { // what prepare leaves of a patch whose selector matches nothing
 		return nil, kube.Snapshot{Query: t.Query}, v.noMatch()
 	}
-	change, err := v.writeTarget(ctx, t)
+	change, err := v.writeUndoably(ctx, t)
 	after := kube.Object(change.After)
 	// The Scale stands in for an object that could not be read. This says why.
 	if err == nil && v.plan.readsObject() && after.Get("kind").Str != t.Kind.Name && !t.Kind.CreateOnly {
@@ -88,7 +90,7 @@ func (v verbs) writeTarget(ctx context.Context, t work.Target) (resource.Change,
 	if kubectl.Force {
 		recreate = new(v.deleteOptions())
 	}
-	skipBefore := !p.spec.Diff && !p.goal.Rules.Success.UsesReady() // which must know what the write removed
+	skipBefore := !p.spec.Diff && !p.spec.Rollback && !p.goal.Rules.Success.UsesReady() // which must know what the write removed
 	switch p.spec.Action {
 	case step.Create:
 		return v.client.Create(ctx, t.Manifest(), v.createOptions(t.Index))
@@ -103,7 +105,7 @@ func (v verbs) writeTarget(ctx context.Context, t work.Target) (resource.Change,
 		WriteOptions: v.write, NoOverwrite: !kubectl.Overwrite, Recreate: recreate,
 		ServerSide: kubectl.ServerSide, ForceConflicts: kubectl.ForceConflicts, Subresource: kubectl.Subresource, SkipBefore: skipBefore,
 	}
-	if kubectl.ServerSide && p.options.Cleanup == step.CleanupNever {
+	if kubectl.ServerSide && p.options.Cleanup == step.CleanupNever && !p.spec.Rollback {
 		options.Identity = "" // a mark would cost a read, and the permission for it
 	}
 	return v.client.Apply(ctx, t.Manifest(), options)

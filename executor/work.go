@@ -17,7 +17,7 @@ import (
 )
 
 // newWork puts the plan to work at a site.
-func (p *plan) newWork(windDown context.Context, at *site, owner *Owner, ledger *work.Ledger) work.Work {
+func (p *plan) newWork(windDown context.Context, at *site, owner *Owner, ledger *work.Ledger, undo *undoer) work.Work {
 	resolver := work.Resolver{Client: at.client, Kubectl: p.kubectl, Allowed: at.allowedNamespaces(), Owner: owner}
 	switch {
 	case p.spec.Action == step.Delete || p.goal.Rules.Success.IsGone():
@@ -34,6 +34,7 @@ func (p *plan) newWork(windDown context.Context, at *site, owner *Owner, ledger 
 		}
 	}
 	verbs := newVerbs(p, at, owner)
+	verbs.undo = undo
 	if p.job != nil {
 		return &jobs.Work{Plan: p.job, Resolver: resolver, Waiter: waiter, Create: verbs.createOptions(0), ShimImage: at.shimImage, Restartable: at.restartable}
 	}

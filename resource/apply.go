@@ -27,7 +27,7 @@ type ApplyOptions struct {
 	Recreate *DeleteOptions
 
 	// ServerSide excludes Recreate, ignores NoOverwrite, and allows the three options below. It marks a new object only
-	// if Identity is set.
+	// if Identity or ExactBefore is set.
 	ServerSide bool
 	// ForceConflicts takes over fields that others manage.
 	ForceConflicts bool
@@ -71,7 +71,7 @@ func (c *Client) Apply(ctx context.Context, object Object, options ApplyOptions)
 func (w *write) applyOnClient(ctx context.Context, options ApplyOptions) (Change, error) {
 	keepLastApplied(w.doc, true)
 	backoff := w.api.Backoff()
-	for range kube.MaxRaces {
+	for try := range kube.MaxRaces {
 		change, live, err := w.findOrCreate(ctx, withoutNulls(w.doc))
 		if err != nil || change.Outcome != "" {
 			return change, err
@@ -79,7 +79,7 @@ func (w *write) applyOnClient(ctx context.Context, options ApplyOptions) (Change
 		if !live.Exists() {
 			continue
 		}
-		change, err = w.merge(ctx, live, options)
+		change, err = w.merge(ctx, live, options, w.lockOn(live, try))
 		w.noteTry(live, err)
 		switch {
 		case err == nil && w.owns(live):
@@ -105,7 +105,7 @@ func (w *write) findOrCreate(ctx context.Context, doc *unstructured.Unstructured
 	return w.createOnce(ctx, doc, false)
 }
 
-func (w *write) merge(ctx context.Context, live kube.Object, options ApplyOptions) (Change, error) {
+func (w *write) merge(ctx context.Context, live kube.Object, options ApplyOptions, lock string) (Change, error) {
 	r, err := w.threeWayPatch(ctx, live, !options.NoOverwrite)
 	if err != nil {
 		return Change{}, err
@@ -113,6 +113,7 @@ func (w *write) merge(ctx context.Context, live kube.Object, options ApplyOption
 	if string(r.Body) == "{}" {
 		return changeOf(step.OutcomeUnchanged, live, live), nil
 	}
+	r.Body = locked(r.Body, lock)
 	after, err := w.sendPatch(ctx, live, r)
 	if err != nil {
 		return Change{}, err

@@ -21,7 +21,7 @@ import (
 const noObjectsVersion = "1"
 
 func (w *write) applyOnServer(ctx context.Context, options ApplyOptions) (Change, error) {
-	if options.Identity != "" && w.subresource == "" {
+	if (options.Identity != "" || options.ExactBefore) && w.subresource == "" {
 		return w.applyMarked(ctx, options.ForceConflicts)
 	}
 	before := kube.Named(w.ref, "")
@@ -32,14 +32,14 @@ func (w *write) applyOnServer(ctx context.Context, options ApplyOptions) (Change
 			return Change{}, err
 		}
 	}
-	return w.sendApply(ctx, before, w.doc, options.ForceConflicts)
+	return w.sendApply(ctx, before, w.doc, options.ForceConflicts, "")
 }
 
 // applyMarked puts the identity only on an object that it creates, and leaves another's where it is. Each request is
 // tied to what was read, so a race cannot move a mark to another object.
 func (w *write) applyMarked(ctx context.Context, force bool) (Change, error) {
 	mayHaveCreated := false
-	for range kube.MaxRaces {
+	for try := range kube.MaxRaces {
 		before, err := w.api.Find(ctx, w.ref)
 		switch {
 		case err != nil && mayHaveCreated:
@@ -49,7 +49,7 @@ func (w *write) applyMarked(ctx context.Context, force bool) (Change, error) {
 		case mayHaveCreated && w.owns(before):
 			return changeOf(step.OutcomeCreated, kube.Object{}, before), nil
 		}
-		change, err := w.sendApply(ctx, before, w.tiedTo(before), force)
+		change, err := w.sendApply(ctx, before, w.tiedTo(before), force, w.lockOn(before, try))
 		w.noteTry(before, err)
 		mayHaveCreated = !before.Exists() && kube.IsAmbiguous(err)
 		switch {
@@ -84,11 +84,13 @@ func (w *write) tiedTo(before kube.Object) *unstructured.Unstructured {
 	return doc
 }
 
-func (w *write) sendApply(ctx context.Context, before kube.Object, doc *unstructured.Unstructured, force bool) (Change, error) {
+func (w *write) sendApply(ctx context.Context, before kube.Object, doc *unstructured.Unstructured, force bool, lock string) (Change, error) {
 	r := w.request(kube.Patch, manifest.Encode(doc.Object))
 	r.PatchType = types.ApplyYAMLPatchType
 	r.Query.Set("force", strconv.FormatBool(force))
-	answer, err := w.api.Do(ctx, r)
+	first := r
+	first.Body = locked(r.Body, lock)
+	answer, err := w.api.Do(ctx, first)
 	if kube.IsFieldConflict(err) {
 		err = kube.WithHint(err, "remove those fields from the manifest, or take them over with --force-conflicts")
 	}

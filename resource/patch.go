@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -53,14 +54,28 @@ func (c *Client) Patch(ctx context.Context, target Object, patch []byte, options
 		return Change{}, err
 	}
 	w.subresource = options.Subresource
-	before, err := w.readBeforePatch(ctx, options.SkipBefore)
-	if err != nil {
-		return Change{}, err
+	for try := 0; ; try++ {
+		before, err := w.readBeforePatch(ctx, options.SkipBefore)
+		if err != nil {
+			return Change{}, err
+		}
+		lock := w.lockOn(before, try)
+		if options.Strategy == step.JSONPatch && bytes.Contains(patch, []byte("/metadata/resourceVersion")) {
+			lock = ""
+		}
+		change, err := w.patch(ctx, before, doc, options, lock)
+		if lock == "" || !isConflict(err) {
+			return change, err
+		}
+		w.noteTry(before, err)
 	}
+}
+
+func (w *write) patch(ctx context.Context, before kube.Object, doc manifest.Document, options PatchOptions, lock string) (Change, error) {
 	if w.Owner != nil {
 		doc.Value = withOtherOwners(w.doc, before, "").Object
 	}
-	r := w.request(kube.Patch, manifest.Encode(doc.Value))
+	r := w.request(kube.Patch, locked(manifest.Encode(doc.Value), lock))
 	r.PatchType = patchTypes[options.Strategy]
 	after, err := w.sendPatch(ctx, before, r)
 	if kube.HasReason(err, metav1.StatusReasonUnsupportedMediaType) {

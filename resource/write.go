@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/manifest"
@@ -49,6 +50,9 @@ type WriteOptions struct {
 	Identity string
 	// CreationAnnotations go only on an object that the call creates.
 	CreationAnnotations map[string]string
+	// ExactBefore has Apply and Patch read again if the object changes between their read and their write, so that
+	// Change.Before is the very version that was written over. For an object that never rests, the last try does without.
+	ExactBefore bool
 }
 
 // write is one verb at work on one object.
@@ -127,6 +131,24 @@ func (w *write) readBefore(ctx context.Context) (kube.Object, error) {
 		return kube.Named(w.ref, ""), nil
 	}
 	return before, err
+}
+
+// lockOn is the resourceVersion that a try, counted from 0, must name for ExactBefore, if any. The caller's own wins.
+func (w *write) lockOn(before kube.Object, try int) string {
+	if !w.ExactBefore || try == kube.MaxRaces-1 || w.subresource != "" || w.doc.GetResourceVersion() != "" {
+		return ""
+	}
+	return before.Version()
+}
+
+// locked adds a resourceVersion to a patch or a manifest, unless it is empty.
+func locked(body []byte, version string) []byte {
+	if version == "" {
+		return body
+	}
+	var doc manifest.Document
+	_ = kubejson.Unmarshal(body, &doc.Value) // it was encoded a moment ago
+	return manifest.Encode(doc.Requiring("resourceVersion", version).Value)
 }
 
 // noteTry keeps a verb that reads again after a failure from taking its own write for the state before it.

@@ -20,6 +20,7 @@ type Result struct {
 	ChecksHash string       `json:"checksHash,omitempty"`
 	Objects    []Object     `json:"objects,omitempty"`
 	Outputs    OutputValues `json:"outputs,omitzero"`
+	Rollback   Rollback     `json:"rollback,omitzero"`
 }
 
 // Err returns nil if the step succeeded, and else an error with its reason and message.

@@ -15,7 +15,7 @@ import (
 	"github.com/kubestep/kubestep/step"
 )
 
-// memo is an outputs.Store. It keeps the result of a plugin step that cleans up, in a ConfigMap that the Workflow owns. Once the step's
+// memo is an outputs.Store. It keeps the result of a plugin step that cleans up or rolls back, in a ConfigMap that the Workflow owns. Once the step's
 // objects are gone, nothing else could tell a restarted plugin that the work is done.
 type memo struct {
 	client *kube.Client

@@ -31,8 +31,10 @@ func askWithin(shutdown time.Duration) time.Duration {
 // undoesWhenCancelled reports a step for which the answer matters.
 func undoesWhenCancelled(s flags.Resolved) bool {
 	cleansUp := s.Options.Cleanup == step.CleanupOnFailure || s.Options.Cleanup == step.CleanupAlways
-	return !s.Kubectl.IsDryRun() && (cleansUp || s.Job != nil && s.Job.Finally != nil)
+	return !s.Kubectl.IsDryRun() && (cleansUp || rollsBack(s) || s.Job != nil && s.Job.Finally != nil)
 }
+
+func rollsBack(s flags.Resolved) bool { return s.Resource != nil && s.Resource.Rollback }
 
 // endingWith returns a context that ends after ctx does, with the cause that decide gives then.
 func endingWith(ctx context.Context, decide func() error) (_ context.Context, release func()) {

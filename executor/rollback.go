@@ -1,0 +1,154 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/internal/present"
+	"github.com/kubestep/kubestep/internal/rollback"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/internal/work"
+	"github.com/kubestep/kubestep/resource"
+	"github.com/kubestep/kubestep/step"
+)
+
+func (p *plan) checkRollback() error {
+	switch cleanup, subresource := p.options.Cleanup, p.kubectl.Subresource; {
+	case !p.spec.Rollback && p.spec.RollbackTimeout > 0:
+		return errors.New("rollbackTimeout limits a rollback, but that is off; add rollback: true (--rollback)")
+	case !p.spec.Rollback:
+	case cleanup == step.CleanupOnFailure || cleanup == step.CleanupAlways:
+		return fmt.Errorf("rollback and cleanup: %s both say what a failure deletes, and cleanup would delete what is still in use; keep one", cleanup)
+	case subresource != "" && subresource != "scale":
+		return fmt.Errorf("rollback cannot undo a write to the subresource %s; it takes only --subresource=scale", subresource)
+	}
+	return nil
+}
+
+// undoer is one run's rollback. A nil one, for a step without, does nothing.
+type undoer struct {
+	plan    *plan
+	client  *kube.Client
+	times   rollbackDeadlines
+	journal *rollback.Journal
+	// pruning says that the release was good, and that what the old one needs may be gone.
+	pruning  bool
+	culprits []kube.Object
+}
+
+func (p *plan) newUndoer(times *deadlines, at *site) *undoer {
+	if !p.spec.Rollback || p.kubectl.IsDryRun() {
+		return nil
+	}
+	writer := rollback.Writer{Action: p.spec.Action, Identity: at.identity.work, Manager: p.fieldManager(), Force: p.kubectl.Force}
+	return &undoer{plan: p, client: at.client, times: times.forRollback(), journal: &rollback.Journal{Writer: writer}}
+}
+
+// fieldManager is the one that the step's writes get.
+func (p *plan) fieldManager() string {
+	switch {
+	case p.kubectl.FieldManager != "":
+		return p.kubectl.FieldManager
+	case p.kubectl.Restart:
+		return "kubectl-rollout"
+	case p.kubectl.ServerSide:
+		return "kubectl"
+	case p.spec.Action == step.Apply:
+		return "kubectl-client-side-apply"
+	}
+	return "kubectl-" + string(p.spec.Action)
+}
+
+// writeUndoably reads first, because a verb that gets no answer does not say what it found.
+func (v verbs) writeUndoably(ctx context.Context, t work.Target) (resource.Change, error) {
+	if v.undo == nil {
+		return v.writeTarget(ctx, t)
+	}
+	found := kube.Named(t.Ref, "")
+	if !t.NewKind {
+		var err error
+		found, err = v.api.Find(ctx, t.Ref)
+		if err != nil {
+			return resource.Change{}, err
+		}
+	}
+	change, err := v.writeTarget(ctx, t)
+	v.undo.journal.Record(rollback.Write{
+		Index: t.Index, Body: string(manifest.Encode(v.plan.patchFor(t).Value)), Found: found, Repeated: v.hasPatched(found), Change: change, Err: err,
+	})
+	return change, err
+}
+
+func (u *undoer) notePruning() {
+	if u != nil {
+		u.pruning = true
+	}
+}
+
+// announce says in a failure's result that a rollback follows, or why none does.
+func (u *undoer) announce(ctx context.Context, verdict wait.Verdict, result step.Result) step.Result {
+	if u == nil || verdict.Succeeded() {
+		return result
+	}
+	switch pending := u.journal.Pending(); {
+	case len(pending.Objects) == 0:
+	case u.pruning:
+		result.Message = extend(result.Message, "not rolled back: the release had succeeded and pruning had begun, so what the old one needs may be gone")
+	case verdict.Reason == step.ReasonCancelled && work.IsDetached(ctx):
+		result.Message = extend(result.Message, "not rolled back: the work is left for the next run, which will not know the old state")
+	default:
+		u.culprits, result = verdict.Culprits, withRollback(result, pending)
+	}
+	return result
+}
+
+// finish rolls back, if a result that is published by now has announced that, and publishes it again.
+func (u *undoer) finish(sinks *publisher, result step.Result) step.Result {
+	if u != nil && result.Reason == step.ReasonPublishFailed {
+		u.client.Log().Warnf("not rolled back: the release is good, and its success may have been reported already")
+	}
+	if u == nil || result.Rollback.Phase != step.PhaseRunning {
+		return result
+	}
+	cause, _, _ := strings.Cut(result.Message, "\n")
+	u.client.Log().Warnf("rolling back: %s", cause)
+	const leastByDefault, withoutTimeout = time.Minute, 5 * time.Minute
+	limit := max(cmp.Or(time.Duration(u.plan.options.Timeout), withoutTimeout), leastByDefault)
+	limit = cmp.Or(time.Duration(u.plan.spec.RollbackTimeout), limit)
+
+	waiting, stopWaiting := context.WithTimeout(u.times.waiting, limit)
+	defer stopWaiting()
+	writing, stopWriting := context.WithTimeout(u.times.writing, limit+u.times.shutdown)
+	defer stopWriting()
+	report := u.journal.Run(writing, waiting, rollback.Options{
+		Client: u.client, Rules: u.plan.goal.Rules, Poll: time.Duration(u.plan.options.Poll), Culprits: u.culprits,
+	})
+	publishing, stopPublishing := context.WithTimeout(u.times.publishing, u.times.shutdown)
+	defer stopPublishing()
+	return sinks.publish(publishing, withRollback(result, report))
+}
+
+// withRollback puts the report in the place of an earlier one.
+func withRollback(result step.Result, report step.Rollback) step.Result {
+	if result.Rollback.Phase != "" {
+		result.Message = strings.TrimSuffix(result.Message, extend("", rollback.Lines(result.Rollback)...))
+	}
+	result.Message, result.Rollback = extend(result.Message, rollback.Lines(report)...), report
+	return result
+}
+
+func extend(message string, lines ...string) string { return message + present.Message("", lines...) }
+
+// afterRestart keeps a saved result from promising a rollback that nobody will finish.
+func afterRestart(saved step.Result) step.Result {
+	if saved.Rollback.Phase != step.PhaseRunning {
+		return saved
+	}
+	return withRollback(saved, rollback.CutShort(saved.Rollback))
+}

@@ -1,0 +1,88 @@
+package rollback
+
+import (
+	"context"
+	"strings"
+
+	"github.com/kubestep/kubestep/internal/await"
+	"github.com/kubestep/kubestep/internal/condition"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/wait"
+	"github.com/kubestep/kubestep/step"
+)
+
+// awaitRestored waits for ready(). The step's own conditions may be about the new version, so they count only where the
+// old one met them, and ready() did not know it.
+func (u *undoing) awaitRestored(ctx context.Context, tasks []*task) {
+	ready := condition.Rules{Success: condition.Ready(), Kinds: u.Rules.Kinds}
+	var byReady, byOwn []*task
+	for _, t := range tasks {
+		if t.outcome != step.UndoRestored {
+			continue
+		}
+		old := t.before
+		switch was := stateOf(ready, old); {
+		case was == condition.Met:
+			byReady = append(byReady, t)
+		case was == condition.Failed:
+			t.note = strings.TrimPrefix(t.note+"; it had failed before the step too", "; ")
+		case condition.IsBuiltIn(old.Kind().Group()):
+			byReady = append(byReady, t)
+		case u.Rules.Success != nil && stateOf(u.Rules, old) == condition.Met:
+			byOwn = append(byOwn, t)
+		case old.Get(`status.conditions.#(type=="Ready")`).Exists(), old.Get(`status.conditions.#(type=="Available")`).Exists():
+			byReady = append(byReady, t)
+		}
+	}
+	u.await(ctx, ready, byReady)
+	u.await(ctx, u.Rules, byOwn)
+}
+
+func stateOf(rules condition.Rules, object kube.Object) condition.State {
+	verdict, _ := rules.Judge(object.JSON(), object.Kind().HasStatus()) // with an error, it is Waiting
+	return verdict.State
+}
+
+// await gives each object a verdict of its own.
+func (u *undoing) await(ctx context.Context, rules condition.Rules, tasks []*task) {
+	if len(tasks) == 0 {
+		return
+	}
+	subjects := make([]wait.Subject, len(tasks))
+	for i, t := range tasks {
+		from := t.rollout // it shows that a failure in the status is the last rollout's
+		if !from.Exists() {
+			from = t.latest
+		}
+		subjects[i] = wait.Subject{Snapshot: kube.SnapshotOf(from), Outdated: true}
+	}
+	tracker, err := await.Run(ctx, u.Client, wait.Goal{Rules: rules, Tolerate: len(tasks)}, subjects, await.Options{
+		Poll: u.Poll,
+		OnChange: func(_ *wait.Tracker, changes []wait.Status) {
+			for _, status := range changes {
+				if status.State == condition.Waiting {
+					u.Client.Log().Infof("rollback: %s", status)
+				}
+			}
+		},
+	})
+	statuses := map[string]wait.Status{}
+	for _, status := range tracker.Statuses() {
+		statuses[status.Object.UID()] = status
+	}
+	for _, t := range tasks {
+		status := statuses[t.before.UID()]
+		if status.Object.Exists() {
+			t.latest = status.Object
+		}
+		switch {
+		case status.State == condition.Met:
+		case status.State == condition.Failed:
+			t.outcome, t.note = step.UndoNotReady, status.Summary
+		case err != nil && !kube.IsInterrupted(err):
+			t.outcome, t.note = step.UndoNotReady, kube.OneLine(err)
+		default:
+			t.outcome, t.note = step.UndoNotReady, "the time ran out: "+status.Summary
+		}
+	}
+}

@@ -1,0 +1,61 @@
+package rollback
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubestep/kubestep/internal/present"
+	"github.com/kubestep/kubestep/step"
+)
+
+// Lines words a report for a result's message.
+func Lines(report step.Rollback) []string {
+	lines := []string{"rolled back"}
+	switch report.Phase {
+	case step.PhaseRunning:
+		lines[0] = "a rollback is starting"
+	case step.PhaseFailed:
+		lines[0] = "the rollback is not complete"
+	}
+	for _, group := range []struct {
+		outcome step.UndoOutcome
+		label   string
+	}{
+		{step.UndoNotRestored, "not restored"}, {step.UndoNotReady, "restored, but not ready"}, {step.UndoKept, "not deleted"},
+		{step.UndoRestored, "restored"}, {step.UndoDeleted, "deleted"}, {step.UndoUnchanged, "not changed by this run"}, {step.UndoPending, "to undo"},
+	} {
+		var notes []string
+		names := map[string][]string{}
+		for _, object := range report.Objects {
+			if object.Outcome != group.outcome {
+				continue
+			}
+			if names[object.Message] == nil {
+				notes = append(notes, object.Message)
+			}
+			names[object.Message] = append(names[object.Message], object.String())
+		}
+		const most = 5
+		for _, note := range notes[:min(len(notes), most)] {
+			line := "  " + group.label + ": " + present.SomeOf(names[note])
+			if note != "" {
+				line += ": " + note
+			}
+			lines = append(lines, line)
+		}
+		if len(notes) > most {
+			lines = append(lines, fmt.Sprintf("  %s: more, which the result's rollback.objects lists", group.label))
+		}
+	}
+	return lines
+}
+
+// CutShort is the last word on a rollback whose process was killed, and took the old state with it.
+func CutShort(report step.Rollback) step.Rollback {
+	report.Phase, report.Objects = step.PhaseFailed, slices.Clone(report.Objects)
+	for i := range report.Objects {
+		report.Objects[i].Outcome = step.UndoNotRestored
+		report.Objects[i].Message = "the step was killed during its rollback, and no longer knows the old state or how far it got"
+	}
+	return report
+}

@@ -1,0 +1,141 @@
+package rollback
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kubestep/kubestep/internal/condition"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
+	"github.com/kubestep/kubestep/step"
+)
+
+// Options are what a rollback needs of the step.
+type Options struct {
+	Client *kube.Client
+	Rules  condition.Rules
+	Poll   time.Duration
+	// Culprits are the objects that the step failed on.
+	Culprits []kube.Object
+}
+
+type undoing struct {
+	*Journal
+	Options
+}
+
+// task is the rollback of one object.
+type task struct {
+	*entry
+	outcome step.UndoOutcome
+	note    string
+	// latest is the last version seen, and rollout the one that brought the old values back.
+	latest, rollout kube.Object
+}
+
+// Run restores what the step changed, in the manifest's order, and waits for that while waiting lasts. Then it deletes
+// what the step created, backwards, and only if all else is back: nothing says for sure what an object uses.
+func (j *Journal) Run(ctx, waiting context.Context, options Options) step.Rollback {
+	u := &undoing{j, options}
+	var tasks []*task
+	for _, e := range j.inOrder() {
+		t := &task{entry: e, outcome: step.UndoPending, latest: e.after}
+		u.begin(ctx, t)
+		tasks = append(tasks, t)
+	}
+	u.awaitRestored(waiting, tasks)
+	for _, t := range tasks {
+		if t.outcome == step.UndoPending {
+			var err error
+			t.latest, err = u.findCreated(ctx, t.entry)
+			t.conclude(step.UndoPending, step.UndoKept, err)
+		}
+	}
+	for _, t := range tasks {
+		u.doubt(t, tasks)
+	}
+	user := slices.IndexFunc(tasks, func(t *task) bool { return t.outcome != step.UndoPending && !t.outcome.IsUndone() })
+	for i, t := range slices.Backward(tasks) {
+		switch {
+		case t.outcome != step.UndoPending:
+		case user >= 0 && t.latest.Exists():
+			t.outcome, t.note = step.UndoKept, tasks[user].after.String()+" may still use it"
+		default:
+			err := u.remove(ctx, t)
+			if t.conclude(step.UndoDeleted, step.UndoKept, err); err != nil {
+				user = i
+			}
+		}
+	}
+	report := step.Rollback{Phase: step.PhaseSucceeded}
+	for _, t := range tasks {
+		report.Objects = append(report.Objects, t.report(t.outcome, u.Client.Log().Clean(t.note)))
+		if !t.outcome.IsUndone() {
+			report.Phase = step.PhaseFailed
+		}
+	}
+	return report
+}
+
+// begin leaves pending what is to be deleted.
+func (u *undoing) begin(ctx context.Context, t *task) {
+	switch {
+	case t.fate == recreated:
+		t.outcome, t.note = step.UndoNotRestored, "--force deleted the old object, which cannot be brought back"
+	case t.fate == reattached && u.Force:
+		t.outcome, t.note = step.UndoNotRestored, "an earlier run of this step made it, and may have deleted an older object for that"
+	case t.fate != updated:
+	case !t.before.Exists(), t.unanswered == "" && t.before.Version() == t.after.Version():
+		t.outcome = step.UndoUnchanged
+	default:
+		err := u.restore(ctx, t)
+		t.conclude(step.UndoRestored, step.UndoNotRestored, err)
+		if wanted, _ := u.reverted(t.entry, t.after); err == nil && same(wanted, contentOf(t.after)) {
+			t.outcome = step.UndoUnchanged
+		}
+	}
+}
+
+func (t *task) conclude(done, failed step.UndoOutcome, err error) {
+	t.outcome = done
+	if err != nil {
+		t.outcome, t.note = failed, kube.OneLine(err)
+	}
+}
+
+// doubt finds an object whose state before this run may be the work of an earlier one, and so not the old state.
+func (u *undoing) doubt(t *task, tasks []*task) {
+	if t.outcome != step.UndoRestored && t.outcome != step.UndoUnchanged || !t.latest.Exists() {
+		return
+	}
+	matched := u.matchedAlready(t)
+	used := slices.IndexFunc(tasks, func(made *task) bool {
+		ref := made.after.Ref()
+		return made.outcome == step.UndoPending && made.latest.Exists() && refersTo(t.latest, ref) && (matched || !refersTo(t.before, ref))
+	})
+	const unknown = ", and what it was before that is not known"
+	switch failedOn := slices.ContainsFunc(u.Culprits, func(o kube.Object) bool { return o.UID() == t.before.UID() }); {
+	case matched && u.resumed:
+		t.outcome, t.note = step.UndoNotRestored, "an earlier run of this step may have written it"+unknown
+	case matched && used >= 0:
+		t.outcome, t.note = step.UndoNotRestored, "it named the new "+tasks[used].after.String()+" already when this run began"+unknown
+	case matched && failedOn && t.outcome == step.UndoUnchanged:
+		t.outcome, t.note = step.UndoNotRestored, "it had the step's values already when this run began"+unknown
+	case used >= 0:
+		t.outcome, t.note = step.UndoNotRestored, "someone else has made it name the new "+tasks[used].after.String()
+	}
+}
+
+// matchedAlready reports a write that changed nothing, or took back only what others had changed since an earlier one.
+func (u *undoing) matchedAlready(t *task) bool {
+	if t.outcome == step.UndoUnchanged {
+		return true
+	}
+	applied := t.before.Annotation(manifest.LastAppliedKey)
+	if u.Action == step.Apply && applied != "" {
+		return applied == t.after.Annotation(manifest.LastAppliedKey)
+	}
+	changed := differences(contentOf(t.before), contentOf(t.after))
+	return u.Action != step.Patch && len(slices.DeleteFunc(changed, isRoutine)) == 0
+}
