@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/utils/clock"
 
 	"github.com/kubestep/kubestep/internal/condition"
@@ -16,11 +15,7 @@ import (
 	"github.com/kubestep/kubestep/internal/watch"
 )
 
-const (
-	// concurrentReads bounds the fresh reads that are under way at once.
-	concurrentReads = 16
-	quietAfter      = time.Minute
-)
+const quietAfter = time.Minute
 
 // Options say how to wait.
 type Options struct {
@@ -161,27 +156,21 @@ func (r *runner) confirm(ctx context.Context) {
 	if len(subjects) == 0 {
 		return
 	}
-	events, failures := make([][]watch.Event, len(subjects)), make([]*kube.Error, len(subjects))
-	var reads errgroup.Group
-	reads.SetLimit(concurrentReads)
+	known := make([]kube.Snapshot, len(subjects))
 	for i, subject := range subjects {
-		from := r.tracker.Snapshot(subject)
-		reads.Go(func() error {
-			events[i], failures[i] = watch.Refresh(ctx, r.client, from)
-			return nil
-		})
+		known[i] = r.tracker.Snapshot(subject)
 	}
-	_ = reads.Wait() // one read's failure does not void the others
+	reads := watch.RefreshAll(ctx, r.client, known)
 	if ctx.Err() != nil {
 		return
 	}
 	changes := map[int][]watch.Event{}
 	r.trouble = nil
 	for i, subject := range subjects {
-		switch failure := failures[i]; {
+		switch failure := reads[i].Failure; {
 		case failure == nil:
-			r.learn(events[i])
-			changes[subject] = events[i]
+			r.learn(reads[i].Events)
+			changes[subject] = reads[i].Events
 		case failure.Retry() == kube.RetryNever:
 			r.end(failure)
 		default:

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,6 +22,7 @@ type Client struct {
 	log            *redact.Log
 	namespace      string
 	requestTimeout time.Duration
+	ahead          *readAhead
 }
 
 // ClientOptions are where a step differs from its Cluster. Each may be left out.
@@ -39,6 +41,15 @@ func (c *Cluster) Client(options ClientOptions) *Client {
 		cluster: c, log: options.Log,
 		namespace: cmp.Or(options.Namespace, c.namespace), requestTimeout: cmp.Or(options.RequestTimeout, c.requestTimeout),
 	}
+}
+
+// Anonymous is a client for work that serves many steps. It logs nothing.
+func (c *Client) Anonymous() *Client { return c.cluster.Client(ClientOptions{}) }
+
+// Shared returns the one T that all clients of a cluster share, such as its watches. It starts as the zero value.
+func Shared[T any](c *Client) *T {
+	value, _ := c.cluster.shared.LoadOrStore(reflect.TypeFor[T](), new(T))
+	return value.(*T)
 }
 
 // Log is where the step's messages go.

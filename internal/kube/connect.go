@@ -9,6 +9,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +26,8 @@ import (
 // defaultRequestTimeout is just above the 34 seconds after which the API server gives up on a write.
 const defaultRequestTimeout = 35 * time.Second
 
+const mostConnecting = 16
+
 // Cluster is a connection and its caches. It is safe for concurrent use, and many steps can share it.
 type Cluster struct {
 	// Clock times every pause and timeout. A test may replace it before the first request.
@@ -35,10 +38,12 @@ type Cluster struct {
 	http           *http.Client
 	base           *url.URL
 	requestTimeout time.Duration
+	connecting     chan struct{}
 	lastRefused    atomic.Int64 // when a connection was last refused, in Unix nanoseconds
 
 	groupVersions cache[[]Kind]
 	schemas       cache[*openAPI]
+	shared        sync.Map // reflect.Type to a pointer to one
 }
 
 // Configure returns credentials and their default namespace. It starts from base, unless that is nil or the flags
@@ -59,7 +64,10 @@ func Connect(base *rest.Config, with flags.Connection) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster := &Cluster{Clock: clock.RealClock{}, namespace: namespace, config: config, requestTimeout: cmp.Or(config.Timeout, defaultRequestTimeout)}
+	cluster := &Cluster{
+		Clock: clock.RealClock{}, namespace: namespace, config: config,
+		requestTimeout: cmp.Or(config.Timeout, defaultRequestTimeout), connecting: make(chan struct{}, mostConnecting),
+	}
 	config.Timeout = 0 // it would cut watches and logs short
 	config.DisableCompression = true
 	config.UserAgent = cmp.Or(config.UserAgent, "kubestep")

@@ -41,6 +41,9 @@ func (o Object) At(ref Ref) Object {
 	return o
 }
 
+// WithoutContent keeps the name, the UID and the version.
+func (o Object) WithoutContent() Object { return Object{ref: o.ref, uid: o.uid, version: o.version} }
+
 // WrittenBy is the same version, with the write that made it.
 func (o Object) WrittenBy(write Write) Object {
 	o.write = &write

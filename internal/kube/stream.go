@@ -10,6 +10,7 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -68,7 +69,12 @@ func (c *Client) start(ctx context.Context, r Request, silence time.Duration) (*
 	s.watchdog = c.Clock().AfterFunc(c.requestTimeout, s.Abandon)
 
 	var sent atomic.Bool
-	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sent.Store(true) }})
+	connected := c.cluster.awaitTurn(ctx)
+	defer connected()
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
+		sent.Store(true)
+		connected()
+	}})
 	outgoing, err := http.NewRequestWithContext(traced, r.method(), c.cluster.url(r).String(), bytes.NewReader(r.Body))
 	if err == nil {
 		outgoing.Header.Set("Accept", cmp.Or(r.Accept, "application/json"))
@@ -90,6 +96,17 @@ func (c *Client) start(ctx context.Context, r Request, silence time.Duration) (*
 		utilnet.CloseIdleConnectionsFor(c.cluster.http.Transport) // or the next try would take the same dead connection
 	}
 	return nil, &Error{request: r, cause: err, Ambiguous: sent.Load()}
+}
+
+// awaitTurn bounds the requests that are without a connection. After an outage each would dial, where HTTP/2 lets a
+// hundred share the first. If ctx ends first, the request says so.
+func (c *Cluster) awaitTurn(ctx context.Context) (done func()) {
+	select {
+	case c.connecting <- struct{}{}:
+		return sync.OnceFunc(func() { <-c.connecting })
+	case <-ctx.Done():
+		return func() {}
+	}
 }
 
 // roundTrip returns when the request's context ends, even if a source of credentials hangs, which ignores it.

@@ -1,10 +1,13 @@
 package kubetest
 
 import (
+	"context"
+	"io"
 	"net"
 	"net/http"
 	"slices"
 	"syscall"
+	"time"
 )
 
 // Fault answers in the server's place. It calls act if the request is to take effect. It may block, and may use the
@@ -98,6 +101,26 @@ func Reply(code int, body string) Fault {
 // Fail answers with the Status of one of apimachinery's errors.
 func Fail(err error) Fault {
 	return func(Request, func() *http.Response) (*http.Response, error) { return failure(err), nil }
+}
+
+// Lagging is a body that hands on what it reads only after a delay.
+func Lagging(r Request, body io.ReadCloser, delay time.Duration) io.ReadCloser {
+	return lagging{body, r.ctx, delay}
+}
+
+type lagging struct {
+	io.ReadCloser
+	ctx   context.Context
+	delay time.Duration
+}
+
+func (l lagging) Read(p []byte) (int, error) {
+	n, err := l.ReadCloser.Read(p)
+	select {
+	case <-l.ctx.Done():
+	case <-time.After(l.delay):
+	}
+	return n, err
 }
 
 // Before lets something happen just before the request acts.

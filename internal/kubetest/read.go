@@ -60,7 +60,8 @@ func (s *Server) list(kind Kind, r Request) (*http.Response, error) {
 	keys := slices.DeleteFunc(s.chosen(chooses), func(at key) bool { return at.String() <= r.Query.Get("continue") })
 	metadata, items := fields{"resourceVersion": strconv.Itoa(s.version)}, []fields{}
 	if limit, _ := strconv.Atoi(r.Query.Get("limit")); limit > 0 && len(keys) > limit {
-		keys, metadata["continue"] = keys[:limit], keys[limit-1].String()
+		metadata["continue"], metadata["remainingItemCount"] = keys[limit-1].String(), len(keys)-limit
+		keys = keys[:limit]
 	}
 	for _, at := range keys {
 		item := must(decode(s.objects[at])).Object

@@ -62,7 +62,7 @@ func Observe(ctx context.Context, client *kube.Client, warnings *Warnings, root 
 	o.followLeads(o.knownLeads())
 	// Watching a whole namespace's pods is a price that only logs are worth; events tell of stuck pods too.
 	if o.hasPods && (o.exact || o.logsOwnPods()) {
-		o.running.Go(func() { o.followPods(o.pods, false) })
+		o.startFollowing(o.pods, false)
 	}
 	if o.logsOwnPods() && !o.exact && o.tableNamesPods() {
 		o.running.Go(o.followRoot)
@@ -80,8 +80,30 @@ func (o *Observer) Update(root kube.Object) { o.followLeads(o.learn(root)) }
 
 func (o *Observer) followLeads(leads []lead) {
 	for _, l := range leads {
-		o.running.Go(func() { o.followPods(l.query, true) })
+		o.startFollowing(l.query, true)
 	}
+}
+
+// extraWatches counts a cluster's watches of pods that only explain a wait. Past mostExtraWatches, a wait learns of its
+// pods from events, and from one list if it fails.
+type extraWatches struct{ atomic.Int32 }
+
+const mostExtraWatches = 20
+
+func (o *Observer) startFollowing(query kube.Query, isLead bool) {
+	if o.logsOwnPods() || o.options.OnPod != nil {
+		o.running.Go(func() { o.followPods(query, isLead) })
+		return
+	}
+	extra := kube.Shared[extraWatches](o.client)
+	if extra.Add(1) > mostExtraWatches {
+		extra.Add(-1)
+		return
+	}
+	o.running.Go(func() {
+		defer extra.Add(-1)
+		o.followPods(query, isLead)
+	})
 }
 
 func (o *Observer) tableNamesPods() bool {

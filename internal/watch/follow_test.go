@@ -31,6 +31,10 @@ func play(server *kubetest.Server, script string) {
 		case "proxy":
 			time.AfterFunc(time.Minute, server.Always("", kubetest.Reply(map[string]int{"200": 200, "404": 404}[argument], `{"type":"DELETED"}`+"\n")))
 			server.DropWatches()
+		case "list-fails":
+			server.Inject("list", kubetest.Refuse)
+		case "other":
+			server.Put("{apiVersion: v1, kind: ConfigMap, metadata: {name: other}, data: {v: other}}")
 		case "deny":
 			server.Deny(argument)
 		case "old-etcd": // a watch with no version fails
@@ -87,6 +91,7 @@ func TestFollowReportsEachChangeOnceAndNothingElse(t *testing.T) {
 		{"c", "deny:watch", "1 2", "2 ", 320},
 		{"", "", "1 remove 2", "1 gone:1 2 ", 1},
 		{"", "", "drop remove 5 expire", "gone:0 5 ", 4},
+		{"", "", "list-fails drop remove other expire", "gone:0 other ", 5},
 	} {
 		kubetest.Run(t, c.before+"/"+c.later, func(t *testing.T, server *kubetest.Server) {
 			client, from := startAt(t, server, c.name)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/kubestep/kubestep/internal/kube"
 )
@@ -85,7 +84,11 @@ func (f *follower) watchUntilSilent(ctx context.Context, silence time.Duration) 
 		}
 		overdue.Stop()
 		worked, owed = true, false
-		f.apply(eventType, object)
+		f.noteTrouble(nil)
+		f.version = object.Version()
+		if eventType != "BOOKMARK" {
+			f.apply(Event{Object: object, Gone: eventType == "DELETED"})
+		}
 	}
 	return true, kube.BrokenStream(r, errEnded)
 }
@@ -102,28 +105,24 @@ func (f *follower) expects(eventType string, object kube.Object) bool {
 
 func (f *follower) knowsNewer(object kube.Object) bool {
 	for _, known := range f.known {
-		order, err := resourceversion.CompareResourceVersion(object.Version(), known.Version())
-		if err != nil || order < 0 {
+		if object.Version() != known.Version() && !isOlder(known.Version(), object.Version()) {
 			return true
 		}
 	}
 	return false
 }
 
-func (f *follower) apply(eventType string, object kube.Object) {
-	f.version = object.Version()
-	if eventType == "BOOKMARK" {
-		return
-	}
+func (f *follower) apply(event Event) {
+	f.version = event.Version()
 	var events []Event
 	if f.query.Name != "" { // a name has one holder, so another UID means that the known one is gone
 		for key, last := range f.known {
-			if key != object.Key() {
+			if key != event.Key() {
 				events = append(events, Event{Object: last, Gone: true})
 			}
 		}
 	}
-	events = f.remember(append(events, Event{Object: object, Gone: eventType == "DELETED"}))
+	events = f.remember(append(events, event))
 	if len(events) > 0 {
 		f.stopped = f.handle(events)
 	}

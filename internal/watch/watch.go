@@ -39,7 +39,13 @@ type follower struct {
 	cannotList   bool
 	// streamOnly is for Kubernetes events, which are only ever added and whose watches carry no bookmarks.
 	streamOnly bool
-	stopped    bool
+	// feeds is for a shared watch, which keeps no content and is of no use if it must poll. sampled tells its handler that
+	// the events come from a list.
+	feeds, sampled bool
+	// trouble is the last failure while the cluster is away. onTrouble may be nil.
+	trouble   *kube.Error
+	onTrouble func(*kube.Error)
+	stopped   bool
 }
 
 func newFollower(client *kube.Client, from kube.Snapshot, handle Handler) *follower {
@@ -56,7 +62,11 @@ func newFollower(client *kube.Client, from kube.Snapshot, handle Handler) *follo
 // change: an object is reported gone only when the API server says so.
 func Follow(ctx context.Context, client *kube.Client, from kube.Snapshot, options Options, handle Handler) error {
 	options.SampleFirst = options.SampleFirst || from.Version == "" && from.Query.Name == "" || slices.ContainsFunc(from.Objects, kube.Object.Deleting)
-	return newFollower(client, from, handle).run(ctx, options)
+	f := newFollower(client, from, handle)
+	if canShare(from, options) {
+		return f.runInGroup(ctx, options)
+	}
+	return f.run(ctx, options)
 }
 
 // Stream is Follow for Kubernetes events. It never samples, and remembers nothing.
@@ -68,7 +78,6 @@ func Stream(ctx context.Context, client *kube.Client, query kube.Query, handle H
 
 func (f *follower) run(ctx context.Context, options Options) error {
 	var (
-		trouble     *kube.Error
 		backoff     = f.client.Backoff()
 		canWatch    = options.Poll == 0 && f.query.Subresource == ""
 		mustSample  = options.SampleFirst
@@ -84,9 +93,10 @@ func (f *follower) run(ctx context.Context, options Options) error {
 			if failure != nil && failure.Retry() == kube.RetryNever {
 				return failure
 			}
-			f.logTrouble(trouble, failure)
-			options.SampleFirst = options.SampleFirst && failure != nil
-			trouble, mustSample = failure, options.SampleFirst
+			f.noteTrouble(failure)
+			// A collection's watch with no version would never say what has gone.
+			options.SampleFirst = failure != nil && (options.SampleFirst || f.version == "" && f.query.Name == "")
+			mustSample = options.SampleFirst
 			// The pause keeps a watch that always fails from becoming a busy loop.
 			if failure != nil || canWatch && !watchWorked {
 				backoff.Pause(ctx, failure)
@@ -101,12 +111,12 @@ func (f *follower) run(ctx context.Context, options Options) error {
 			resumed := f.version != "" && f.version != anyVersion
 			worked, failure := f.watch(ctx)
 			if worked {
-				backoff, trouble = f.client.Backoff(), nil
+				backoff = f.client.Backoff()
 			}
 			switch {
 			case f.stopped || ctx.Err() != nil:
 				continue
-			case failure.CannotWatch() && f.streamOnly:
+			case failure.CannotWatch() && (f.streamOnly || f.feeds && !f.client.JustRestarted()):
 				return failure
 			case failure.CannotWatch():
 				canWatch, mustSample = f.client.JustRestarted(), true
@@ -128,15 +138,25 @@ func (f *follower) run(ctx context.Context, options Options) error {
 			}
 		}
 	}
+	return f.ended(ctx)
+}
+
+func (f *follower) ended(ctx context.Context) error {
 	if f.stopped {
 		return nil
 	}
 	interrupted := kube.Interrupt(ctx, "waiting for "+f.query.String())
-	interrupted.Trouble = trouble
+	interrupted.Trouble = f.trouble
 	return interrupted
 }
 
-func (f *follower) logTrouble(before, now *kube.Error) {
+// noteTrouble takes nil when the cluster has answered.
+func (f *follower) noteTrouble(now *kube.Error) {
+	before := f.trouble
+	f.trouble = now
+	if f.onTrouble != nil && (now != nil || before != nil) {
+		f.onTrouble(now)
+	}
 	if now != nil {
 		f.client.Log().Warnf("%s; still waiting", kube.OneLine(now))
 	} else if before != nil {
@@ -164,7 +184,9 @@ func (f *follower) sample(ctx context.Context) *kube.Error {
 		events = append(events, Event{Object: object})
 	}
 	f.version, f.needsVersion = now.Version, false
+	f.sampled = true
 	f.stopped = f.handle(f.remember(events))
+	f.sampled = false
 	return nil
 }
 
@@ -197,9 +219,12 @@ func (f *follower) remember(events []Event) []Event {
 		return seen && !event.Gone && last.Version() == event.Version() && event.Version() != ""
 	})
 	for _, event := range events {
-		if event.Gone || f.streamOnly {
+		switch {
+		case event.Gone || f.streamOnly:
 			delete(f.known, event.Key())
-		} else {
+		case f.feeds:
+			f.known[event.Key()] = event.WithoutContent()
+		default:
 			f.known[event.Key()] = event.Object
 		}
 	}
