@@ -22,11 +22,6 @@ import (
 	"github.com/kubestep/kubestep/step"
 )
 
-// maxValue is above the size of any one object, and of what any sink but a file can hold.
-const maxValue = 16 << 20
-
-var errTooLong = fmt.Errorf("the value is longer than the limit of %d MiB", maxValue>>20)
-
 // Logger takes warnings, as a logrus.Logger does. Wherever there is one, it may be nil.
 type Logger interface {
 	Warnf(format string, args ...any)

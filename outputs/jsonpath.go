@@ -117,8 +117,8 @@ func (j jsonPath) run(from *snapshot) (value string, missing bool, err error) {
 type boundedText struct{ text strings.Builder }
 
 func (b *boundedText) Write(p []byte) (int, error) {
-	if b.text.Len()+len(p) > maxValue {
-		return 0, errTooLong
+	if b.text.Len()+len(p) > jq.MaxText {
+		return 0, jq.ErrTooLong
 	}
 	return b.text.Write(p)
 }

@@ -16,8 +16,9 @@ import (
 
 // snapshot is the JSON that outputs see, decoded at most once for each language.
 type snapshot struct {
-	json               string
-	forJSONPath, forJQ func() (any, error)
+	json        string
+	forJSONPath func() (any, error)
+	forJQ       func() *jq.Input
 	// disguised has other values in every Secret. It is nil if there is no Secret.
 	disguised *snapshot
 }
@@ -35,27 +36,40 @@ func newSnapshot(objects []string, asList bool) *snapshot {
 }
 
 func decodeLazily(objects []string, asList bool) *snapshot {
-	s := &snapshot{json: strings.Join(objects, ",")}
-	if asList {
-		s.json = `{"apiVersion":"v1","items":[` + s.json + `],"kind":"List","metadata":{"resourceVersion":""}}`
+	join := func(objects []string) string {
+		if !asList {
+			return strings.Join(objects, ",")
+		}
+		return `{"apiVersion":"v1","items":[` + strings.Join(objects, ",") + `],"kind":"List","metadata":{"resourceVersion":""}}`
 	}
+	s := &snapshot{json: join(objects)}
 	s.forJSONPath = sync.OnceValues(func() (value any, err error) {
 		err = kubejson.Unmarshal([]byte(s.json), &value) // keeps integers as int64
 		return value, err
 	})
-	s.forJQ = sync.OnceValues(func() (any, error) {
-		value, err := jq.Decode([]byte(s.json))
-		items := []any{value}
-		if asList {
-			items, _ = field(value, "items").([]any)
+	s.forJQ = sync.OnceValue(func() *jq.Input {
+		shown := make([]string, len(objects))
+		for i, object := range objects {
+			shown[i] = withoutManagedFields(object)
 		}
-		for _, item := range items { // as `kubectl get -o json`, which Argo gives to jq
-			metadata, _ := field(item, "metadata").(map[string]any)
-			delete(metadata, "managedFields")
-		}
-		return value, err
+		return jq.NewInput(join(shown))
 	})
 	return s
+}
+
+// withoutManagedFields is as `kubectl get -o json`, which Argo gives to jq.
+func withoutManagedFields(object string) string {
+	metadata := gjson.Get(object, "metadata")
+	if !metadata.Get("managedFields").Exists() {
+		return object
+	}
+	var kept []string
+	for key, value := range metadata.ForEach {
+		if key.Str != "managedFields" {
+			kept = append(kept, key.Raw+":"+value.Raw)
+		}
+	}
+	return object[:metadata.Index] + "{" + strings.Join(kept, ",") + "}" + object[metadata.Index+len(metadata.Raw):]
 }
 
 func field(value any, name string) any {
@@ -69,7 +83,7 @@ func isSecret(object string) bool {
 
 // disguise changes every byte and the length of a Secret's values, and of the copy that apply keeps.
 func disguise(object string) string {
-	secret, err := jq.Decode([]byte(object))
+	secret, err := jq.Decode(object)
 	if err != nil || !isSecret(object) {
 		return object
 	}

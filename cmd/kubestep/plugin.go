@@ -19,8 +19,12 @@ import (
 	"github.com/kubestep/kubestep/internal/argo"
 	"github.com/kubestep/kubestep/internal/condition"
 	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/jq"
 	"github.com/kubestep/kubestep/internal/kube"
 )
+
+// jqWorker is the first argument of the processes in which the plugin runs jq.
+const jqWorker = "jq-worker"
 
 func newPlugin() *cobra.Command {
 	var (
@@ -51,6 +55,11 @@ func newPlugin() *cobra.Command {
 			if _, err := condition.ReadKinds(context.Background(), config.RulesFile); err != nil {
 				return err
 			}
+			self, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			jq.Isolate(self, jqWorker)
 			listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
 			if err != nil {
 				return err
@@ -77,7 +86,7 @@ func newPlugin() *cobra.Command {
 	set.IntVar(&port, "port", 4355, "The port on the loopback address. 0 picks a free one.")
 	set.StringVar(&tokenFile, "token-file", "/var/run/argo/token", "The file with the token that every request must carry.")
 	set.StringSliceVar(&config.Sandbox.Namespaces, "allow-namespace", nil, "A namespace that steps may use besides the workflow's. * allows all, and cluster-scoped objects.")
-	set.IntVar(&plugin.MaxRuns, "max-runs", 2000, "How many steps may run at once. Others stay Pending.")
+	set.IntVar(&plugin.MaxRuns, "max-runs", 10000, "How many steps may run at once. Others stay Pending.")
 	addShimImage(set, &config)
 	addRules(set, &config.RulesFile)
 	logs.addFlags(set)

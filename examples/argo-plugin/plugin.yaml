@@ -13,7 +13,7 @@ data:
     env: [{name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]
     resources:
       requests: {cpu: 50m, memory: 32Mi}
-      limits: {cpu: "1", memory: 256Mi}
+      limits: {cpu: "1", memory: 512Mi} # holds the default --max-runs, and two greedy jq filters
     securityContext:
       runAsUser: 8737 # the owner of Argo's token file
       runAsNonRoot: true
@@ -45,7 +45,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: kubestep-executor-plugin}
 rules:
-- {apiGroups: [batch], resources: [jobs], verbs: [create, get, watch, delete]}
+- {apiGroups: [batch], resources: [jobs], verbs: [create, get, list, watch, delete]} # with list, many waits share one watch
 - {apiGroups: [""], resources: [configmaps], verbs: [create, get, patch]}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}

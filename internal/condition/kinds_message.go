@@ -1,7 +1,6 @@
 package condition
 
 import (
-	"encoding/json"
 	"errors"
 	"strings"
 
@@ -78,19 +77,14 @@ func texts(value gjson.Result) []string {
 }
 
 func jqTexts(program *jq.Program, o *object) []string {
-	input, err := jq.Decode([]byte(o.json))
-	if err != nil {
-		return nil
-	}
 	var all []string
 	results := 0
-	_ = program.Run(input, func(result any) error { // a message that cannot be read must not change a verdict
-		encoded, err := json.Marshal(result)
-		all = append(all, texts(gjson.ParseBytes(encoded))...)
+	_ = program.Run(jq.NewInput(o.json), func(result jq.Result) error { // a message that cannot be read must not change a verdict
+		all = append(all, texts(gjson.Parse(result.JSON()))...)
 		if results++; results == mostTexts {
 			return errors.New("enough")
 		}
-		return err
+		return nil
 	})
 	return all
 }

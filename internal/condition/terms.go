@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/itchyny/gojq"
 	"github.com/tidwall/gjson"
 
 	"github.com/kubestep/kubestep/internal/jq"
@@ -190,19 +189,17 @@ type jqTerm struct {
 func (t jqTerm) holds(e *evaluation) bool {
 	errDecided := errors.New("decided")
 	seen, holds := "no result", false
-	input, err := jq.Decode([]byte(e.json))
-	if err == nil {
-		err = t.program.Run(input, func(result any) error {
-			holds, seen = result == true, gojq.Preview(result)
-			if _, isBool := result.(bool); !isBool && e.isSecret() {
-				seen = seenHidden
-			}
-			if holds == t.anyOf {
-				return errDecided
-			}
-			return nil
-		})
-	}
+	err := t.program.Run(jq.NewInput(e.json), func(result jq.Result) error {
+		const mostShown = 30
+		holds, seen = result.Is("true"), strings.Clone(redact.Shorten(result.JSON(), mostShown))
+		if !holds && !result.Is("false") && e.isSecret() {
+			seen = seenHidden
+		}
+		if holds == t.anyOf {
+			return errDecided
+		}
+		return nil
+	})
 	switch {
 	case err == nil || errors.Is(err, errDecided):
 	case errors.Is(err, jq.ErrLimit):

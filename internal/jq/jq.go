@@ -2,12 +2,8 @@
 package jq
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"runtime/metrics"
 	"strings"
 	"time"
 
@@ -20,13 +16,17 @@ const MaxLength = 16 << 10
 // MaxTime bounds one evaluation of any expression.
 const MaxTime = 5 * time.Second
 
-const maxHeapGrown = 256 << 20
+// MaxText bounds the text of a result, and of all of one evaluation's together. It is above the size of any one object.
+const MaxText = 16 << 20
 
 // ErrLimit marks a program that was stopped, as opposed to one that failed on its input.
 var ErrLimit = errors.New("past the limit")
 
 // Program is a compiled filter. It is safe for concurrent use.
-type Program struct{ code *gojq.Code }
+type Program struct {
+	filter string
+	code   *gojq.Code
+}
 
 // CheckLength refuses an expression of more than MaxLength bytes.
 func CheckLength(text string) error {
@@ -63,60 +63,13 @@ func Compile(filter string) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Program{code}, nil
+	return &Program{filter, code}, nil
 }
 
-// Decode parses JSON into a program's input. Numbers keep every digit.
-func Decode(data []byte) (any, error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var value any
-	err := decoder.Decode(&value)
-	return value, err
-}
-
-// Run calls yield with each result until yield returns an error. It does not change input.
-func (p *Program) Run(input any, yield func(result any) error) error {
-	ctx, stop := context.WithCancelCause(context.Background())
-	defer stop(nil)
-	// Nearly every program ends before the watchdog starts, and so pays for one timer only.
-	defer time.AfterFunc(10*time.Millisecond, func() { watchdog(ctx, stop) }).Stop()
-
-	results := p.code.RunWithContext(ctx, input)
-	for {
-		result, more := results.Next()
-		if !more {
-			return nil
-		}
-		if err, failed := result.(error); failed {
-			if halt, ok := errors.AsType[*gojq.HaltError](err); ok && halt.Value() == nil {
-				return nil
-			}
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			return err
-		}
-		if err := yield(result); err != nil {
-			return err
-		}
+// Run calls yield with each result until yield returns an error.
+func (p *Program) Run(input *Input, yield func(Result) error) error {
+	if workers := isolation.Load(); workers != nil {
+		return workers.run(p.filter, input.json, yield)
 	}
-}
-
-func watchdog(ctx context.Context, stop context.CancelCauseFunc) {
-	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	heap := func() uint64 {
-		metrics.Read(sample)
-		return sample[0].Value.Uint64()
-	}
-	start, deadline := heap(), time.Now().Add(MaxTime)
-	for ctx.Err() == nil {
-		time.Sleep(5 * time.Millisecond)
-		switch {
-		case time.Now().After(deadline):
-			stop(fmt.Errorf("jq ran %w of %s", ErrLimit, MaxTime))
-		case heap() > start+maxHeapGrown:
-			stop(fmt.Errorf("jq's memory grew %w of %d MiB", ErrLimit, maxHeapGrown>>20))
-		}
-	}
+	return p.runHere(input, MaxTime, yield)
 }

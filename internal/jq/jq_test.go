@@ -2,7 +2,6 @@ package jq
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -12,13 +11,11 @@ import (
 
 func run(filter, input string) string {
 	program, err := Compile(filter)
-	value, decodeErr := Decode([]byte(input))
 	var results []string
-	if err = errors.Join(err, decodeErr); err == nil {
-		err = program.Run(value, func(result any) error {
-			encoded, err := json.Marshal(result)
-			results = append(results, string(encoded))
-			return err
+	if err == nil {
+		err = program.Run(NewInput(input), func(result Result) error {
+			results = append(results, result.JSON())
+			return nil
 		})
 	}
 	if err != nil {
@@ -71,7 +68,7 @@ func TestTheCallerCanStopAnEndlessProgram(t *testing.T) {
 		t.Fatal(err)
 	}
 	enough := errors.New("enough")
-	if err := program.Run(nil, func(any) error { return enough }); !errors.Is(err, enough) {
+	if err := program.Run(NewInput("null"), func(Result) error { return enough }); !errors.Is(err, enough) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -83,7 +80,7 @@ func TestAProgramIsStoppedAtTheTimeLimit(t *testing.T) {
 			t.Fatal(err)
 		}
 		began := time.Now()
-		err = program.Run(nil, func(any) error { time.Sleep(time.Second); return nil })
+		err = program.Run(NewInput("null"), func(Result) error { time.Sleep(time.Second); return nil })
 		if took := time.Since(began); !errors.Is(err, ErrLimit) || errors.Is(err, context.Canceled) || took != MaxTime+time.Second {
 			t.Errorf("got %v after %s", err, took)
 		}
