@@ -77,6 +77,7 @@ func compile(from source) (*plan, notes, error) {
 		if err == nil {
 			p.goal, err = compileGoal(p.spec, p.kubectl, p.selection, from.kinds)
 		}
+		err = cmp.Or(err, checkConcurrency(p.spec.Concurrency))
 	}
 	if err == nil {
 		err = cmp.Or(checkLogFilters(p.options), p.checkRollback())

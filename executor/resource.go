@@ -97,31 +97,43 @@ func (w *resourceWork) checkPatch(ctx context.Context, t work.Target) error {
 	return w.waiter.Client.CheckStrategic(ctx, t.Kind, patch.StrategicPart())
 }
 
-// Act goes through the targets in order, and stops at the first refusal.
-func (w *resourceWork) Act(ctx context.Context) error {
-	p, perform := w.plan, w.verbs.perform
+// Act starts nothing after the first refusal. It notes the targets in the manifest's order, whatever order they ran in.
+func (w *resourceWork) Act(ctx context.Context) (refusal error) {
+	p, verbs := w.plan, w.verbs.readingAhead(ctx, w.targets)
+	perform := verbs.perform
 	if p.kubectl.IsDryRun() {
-		perform = (&dryRun{verbs: w.verbs}).perform
+		perform = (&dryRun{verbs: verbs}).perform
 	}
-	for i, t := range w.targets {
-		changes, snapshot, err := perform(ctx, t)
-		for _, change := range changes {
-			w.showDiff(ctx, change)
-		}
-		w.record(t, changes, err == nil)
+	for t, did := range p.schedule(w.targets).run(ctx, perform) {
+		err := w.note(ctx, t, did)
 		switch {
-		case w.isAwaited(t):
-			w.snapshot.AsList = len(w.subjects) > 0 || p.selection.ChoosesMany()
-			outdated := p.spec.Action != step.Get && i < len(w.targets)-1 && !p.goal.Rules.Empty()
-			w.subjects = append(w.subjects, wait.Subject{Snapshot: snapshot, Outdated: outdated})
-		case err == nil && p.goal.WaitForCreation && !p.kubectl.IgnoreNotFound && !t.IsCollection() && len(snapshot.Objects) == 0:
-			err = work.Errorf(step.ReasonNoMatch, "%s does not exist, and waitForCreation covers only what waitOn chooses", t.Ref)
-		}
-		if err != nil {
+		case err == nil:
+		case p.spec.Action == step.Get:
 			return err
+		case refusal == nil:
+			refusal = err
+		case ctx.Err() == nil:
+			w.waiter.Client.Log().Warnf("%s", kube.OneLine(err))
 		}
 	}
-	return nil
+	return refusal
+}
+
+func (w *resourceWork) note(ctx context.Context, t work.Target, did performed) error {
+	p := w.plan
+	for _, change := range did.changes {
+		w.showDiff(ctx, change)
+	}
+	w.record(t, did.changes, did.err == nil)
+	switch {
+	case w.isAwaited(t):
+		w.snapshot.AsList = len(w.subjects) > 0 || p.selection.ChoosesMany()
+		outdated := p.spec.Action != step.Get && !did.last && !p.goal.Rules.Empty()
+		w.subjects = append(w.subjects, wait.Subject{Snapshot: did.snapshot, Outdated: outdated})
+	case did.err == nil && p.goal.WaitForCreation && !p.kubectl.IgnoreNotFound && !t.IsCollection() && len(did.snapshot.Objects) == 0:
+		return work.Errorf(step.ReasonNoMatch, "%s does not exist, and waitForCreation covers only what waitOn chooses", t.Ref)
+	}
+	return did.err
 }
 
 func (w *resourceWork) record(t work.Target, changes []resource.Change, complete bool) {

@@ -1,12 +1,14 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubestep/kubestep/internal/async"
 	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/manifest"
 	"github.com/kubestep/kubestep/internal/work"
@@ -172,17 +174,41 @@ func (v verbs) delete(ctx context.Context, t work.Target) (changes []resource.Ch
 	if err != nil {
 		return nil, err
 	}
-	for _, change := range doomed {
-		if change.Outcome != step.OutcomeAbsent {
-			change, err = v.client.Delete(ctx, change.After, v.deleteOptions())
+	remove := func(i int) (deleted deletion, ok bool) {
+		deleted.Change = doomed[i]
+		if deleted.Outcome != step.OutcomeAbsent {
+			deleted.Change, deleted.err = v.client.Delete(ctx, deleted.After, v.deleteOptions())
 		}
-		if change.Outcome == step.OutcomeAbsent && !v.plan.kubectl.IgnoreNotFound && !t.IsCollection() {
-			err = kube.Refusal(kube.Request{Verb: kube.Delete, Ref: t.Ref}, http.StatusNotFound, metav1.StatusReasonNotFound, "it does not exist")
+		if deleted.Outcome == step.OutcomeAbsent && !v.plan.kubectl.IgnoreNotFound && !t.IsCollection() {
+			deleted.err = kube.Refusal(kube.Request{Verb: kube.Delete, Ref: t.Ref}, http.StatusNotFound, metav1.StatusReasonNotFound, "it does not exist")
 		}
-		if err != nil {
-			return changes, err
-		}
-		changes = append(changes, change)
+		return deleted, deleted.err == nil
 	}
-	return changes, nil
+	for _, deleted := range async.InWaves(async.OneWave(len(doomed)), v.plan.spec.Concurrency, remove) {
+		if deleted.err == nil {
+			changes = append(changes, deleted.Change)
+		}
+		err = cmp.Or(err, deleted.err)
+	}
+	return changes, err
+}
+
+type deletion struct {
+	resource.Change
+	err error
+}
+
+// readingAhead lets a client-side apply learn of its next objects while it works on one.
+func (v verbs) readingAhead(ctx context.Context, targets []work.Target) verbs {
+	if v.plan.spec.Action != step.Apply || v.plan.kubectl.ServerSide || v.plan.kubectl.Force || v.plan.spec.Concurrency > 1 {
+		return v
+	}
+	var refs []kube.Ref
+	for _, t := range targets {
+		if !t.NewKind {
+			refs = append(refs, t.Ref)
+		}
+	}
+	v.client = (*resource.Client)(v.api.ReadingAhead(ctx, refs))
+	return v
 }

@@ -70,9 +70,21 @@ func (c *Client) Apply(ctx context.Context, object Object, options ApplyOptions)
 // applyOnClient is the three-way merge of the last applied manifest, this one, and the live object.
 func (w *write) applyOnClient(ctx context.Context, options ApplyOptions) (Change, error) {
 	keepLastApplied(w.doc, true)
+	early, isKnown := w.api.TakeEarlyRead(w.ref)
+	if early.Exists() && w.wouldLeave(ctx, early, options) {
+		return w.reattachedIfOwn(changeOf(step.OutcomeUnchanged, early, early)), nil
+	}
 	backoff := w.api.Backoff()
 	for try := range kube.MaxRaces {
-		change, live, err := w.findOrCreate(ctx, withoutNulls(w.doc))
+		var change Change
+		var live kube.Object
+		var err error
+		// A patch never rests on an early read. A create may, since the server refuses a name that is taken.
+		if try == 0 && isKnown && !early.Exists() {
+			change, live, err = w.createOnce(ctx, withoutNulls(w.doc), true)
+		} else {
+			change, live, err = w.findOrCreate(ctx, withoutNulls(w.doc))
+		}
 		if err != nil || change.Outcome != "" {
 			return change, err
 		}
@@ -82,9 +94,8 @@ func (w *write) applyOnClient(ctx context.Context, options ApplyOptions) (Change
 		change, err = w.merge(ctx, live, options, w.lockOn(live, try))
 		w.noteTry(live, err)
 		switch {
-		case err == nil && w.owns(live):
-			change.Outcome = step.OutcomeReattached
-			return change, nil
+		case err == nil:
+			return w.reattachedIfOwn(change), nil
 		case options.Recreate != nil && kube.HasReason(err, metav1.StatusReasonInvalid):
 			return w.recreate(ctx, live, withoutNulls(w.doc), *options.Recreate)
 		case kube.IsAbsent(err), isConflict(err) && w.doc.GetResourceVersion() == "":
@@ -94,6 +105,18 @@ func (w *write) applyOnClient(ctx context.Context, options ApplyOptions) (Change
 		}
 	}
 	return Change{}, w.lostRaces(kube.Patch)
+}
+
+func (w *write) wouldLeave(ctx context.Context, live kube.Object, options ApplyOptions) bool {
+	r, err := w.threeWayPatch(ctx, live, !options.NoOverwrite)
+	return err == nil && string(r.Body) == "{}"
+}
+
+func (w *write) reattachedIfOwn(change Change) Change {
+	if w.owns(change.Before.raw()) {
+		change.Outcome = step.OutcomeReattached
+	}
+	return change
 }
 
 // findOrCreate returns what createOnce does, and sends nothing for an object that exists.

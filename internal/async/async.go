@@ -1,4 +1,4 @@
-// Package async gives up on calls that take no context, such as a read of a pipe.
+// Package async runs calls aside: one that takes no context, such as a read of a pipe, or many at once.
 package async
 
 import "context"

@@ -1,0 +1,98 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/kubestep/kubestep/internal/async"
+	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/work"
+	"github.com/kubestep/kubestep/resource"
+	"github.com/kubestep/kubestep/step"
+)
+
+// mostConcurrency is what an API server allows on one connection.
+const mostConcurrency = 100
+
+func checkConcurrency(concurrency int) error {
+	if concurrency < 0 || concurrency > mostConcurrency {
+		return fmt.Errorf("concurrency is %d, and must be from 1 to %d", concurrency, mostConcurrency)
+	}
+	return nil
+}
+
+// schedule says which targets may be acted on at once. The last wave has one target, so that its reply is known to be
+// later than all others.
+type schedule struct {
+	targets []work.Target
+	waves   [][]int
+	limit   int
+}
+
+// performed is what came of one target.
+type performed struct {
+	changes  []resource.Change
+	snapshot kube.Snapshot
+	err      error
+	last     bool
+}
+
+func (p *plan) schedule(targets []work.Target) schedule {
+	s := schedule{targets: targets, waves: async.OneWave(len(targets)), limit: p.spec.Concurrency}
+	switch {
+	case len(targets) < 2:
+		return s
+	case p.spec.Action == step.Get:
+		s.limit = kube.ConcurrentReads
+	case p.spec.Concurrency > 1:
+		s.waves = wavesOf(targets, p.spec.Action == step.Delete)
+	}
+	// A dry run remembers from one target to the next, and the matches of a selector use the limit up.
+	if p.spec.Action != step.Get && (p.kubectl.IsDryRun() || slices.ContainsFunc(targets, work.Target.IsCollection)) {
+		s.limit = 1
+	}
+	final := s.waves[len(s.waves)-1]
+	s.waves = append(s.waves[:len(s.waves)-1], final[:len(final)-1], final[len(final)-1:])
+	return s
+}
+
+// wavesOf puts Namespaces and CRDs before the rest, or for a deletion after it. Writes to one object keep their order.
+func wavesOf(targets []work.Target, deleting bool) [][]int {
+	var holders, others [][]int
+	turns := map[string]int{}
+	for i, t := range targets {
+		waves := &others
+		if t.Kind.Is(kube.Kind{APIVersion: "v1", Name: "Namespace"}) || t.Kind.Name == "CustomResourceDefinition" {
+			waves = &holders
+		}
+		turn := turns[t.Key()]
+		if t.Name != "" {
+			turns[t.Key()]++
+		}
+		if turn == len(*waves) {
+			*waves = append(*waves, nil)
+		}
+		(*waves)[turn] = append((*waves)[turn], i)
+	}
+	if deleting {
+		return slices.Concat(others, holders)
+	}
+	return slices.Concat(holders, others)
+}
+
+func (s schedule) run(ctx context.Context, perform func(context.Context, work.Target) ([]resource.Change, kube.Snapshot, error)) iter.Seq2[work.Target, performed] {
+	return func(yield func(work.Target, performed) bool) {
+		results := async.InWaves(s.waves, s.limit, func(i int) (did performed, ok bool) {
+			did.changes, did.snapshot, did.err = perform(ctx, s.targets[i])
+			did.last = slices.Contains(s.waves[len(s.waves)-1], i)
+			return did, did.err == nil
+		})
+		for i, did := range results {
+			if !yield(s.targets[i], did) {
+				return
+			}
+		}
+	}
+}
