@@ -3,18 +3,10 @@ package main
 import (
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
-	"sync"
 	"time"
-
-	"github.com/tidwall/gjson"
-	"sigs.k8s.io/yaml"
-
-	"github.com/kubestep/kubestep/test/internal/cluster"
 )
 
 func (b *bench) waitFor(name string, flags ...string) *run {
@@ -88,93 +80,4 @@ func (b *bench) largeObject() {
 	}))
 	defer standIn.Close()
 	measure("stand-in", b.waitFor("large", "--server", standIn.URL, "--insecure-skip-tls-verify"), 500, func(count int, phase string) { events <- version(count, phase) })
-}
-
-// plugin plays Argo's agent, with its 16 workers, but asks again without its pause.
-func (b *bench) plugin() {
-	const waits, address = 1000, "127.0.0.1:24355"
-	r := b.start(b.tool("", func() []string {
-		return []string{b.kubestep, "plugin", "--port=24355", "--loglevel=warn", "--token-file", b.file("token")}
-	}))
-	defer r.stop()
-	time.Sleep(time.Second)
-	bodies := make([]string, waits)
-	for i := range bodies {
-		bodies[i] = string(must(yaml.YAMLToJSON(fmt.Appendf(nil, `{workflow: {metadata: {name: w, namespace: %s, uid: u}}, template: {plugin: {kubestep: {resource: {
-  stepId: s%d, action: create, successCondition: status.phase == Done, manifest: %s}}}}}`, namespace, i, widget(fmt.Sprint("plugin-", i))))))
-	}
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
-	each := func(do func(i int)) {
-		var workers sync.WaitGroup
-		for worker := range 16 {
-			workers.Go(func() {
-				for i := worker; i < waits; i += 16 {
-					do(i)
-				}
-			})
-		}
-		workers.Wait()
-	}
-	until := func(i int, wanted string) {
-		for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
-			request := must(http.NewRequest(http.MethodPost, "http://"+address+"/api/v1/template.execute", strings.NewReader(bodies[i])))
-			request.Header.Set("Authorization", "Bearer token")
-			response, err := client.Do(request)
-			check(err)
-			reply := string(must(io.ReadAll(response.Body)))
-			if check(response.Body.Close()); strings.Contains(reply, wanted) {
-				return
-			}
-			if time.Since(began) > time.Minute {
-				log.Panicf("the plugin answers %s", reply)
-			}
-		}
-	}
-	each(func(i int) { until(i, "waiting for") })
-	time.Sleep(3 * time.Second)
-	waiting := r.memory("VmRSS")
-	each(func(i int) { b.finish(fmt.Sprint("plugin-", i)) })
-	last := time.Now()
-	each(func(i int) { until(i, `"phase":"Succeeded"`) })
-	fmt.Printf("\n%d waits in one plugin process\n  %.1f MiB while waiting, peak %.1f MiB; all verdicts read %.0f ms after the last change\n",
-		waits, waiting, r.memory("VmHWM"), ms(time.Since(last)))
-}
-
-// workflow needs Argo's controller with plugins on, and the image localhost/kubestep:dev on the node.
-func (b *bench) workflow() {
-	const rounds, steps = 3, 3
-	if !strings.Contains(os.Getenv("KUBESTEP_TEST_ENGINES"), "argo") {
-		fmt.Println("\nWhole workflow: left out, because KUBESTEP_TEST_ENGINES does not name argo")
-		return
-	}
-	must(b.admin.Kubectl("", "-n", namespace, "apply", "-k", "examples/argo-plugin"))
-	podSteps := b.account(allVerbs).name
-	tools := []tool{{name: "Argo's executor"}, {name: "drop-in"}, {name: "plugin"}}
-	variants := [][2]string{
-		{podSteps, "resource: {" + shortResource + "}"},
-		{podSteps, "resource: {" + shortResource + `}, podSpecPatch: '{"containers": [{"name": "main", "image": "localhost/kubestep:dev"}]}'`},
-		{"plugin-workflow", `plugin: {kubestep: {resource: {stepId: "{{node.name}}", ` + shortResource + "}}}"},
-	}
-	all := make([]samples, len(tools))
-	for range rounds {
-		for i, variant := range variants {
-			var sequence string
-			for step := range steps {
-				sequence += fmt.Sprintf("[{name: s%d, template: short}],", step)
-			}
-			began := time.Now()
-			workflow := b.do(http.MethodPost, "workflows", "", fmt.Sprintf(`{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {generateName: w-},
-  spec: {entrypoint: main, serviceAccountName: %s, templates: [{name: main, steps: [%s]}, {name: short, %s, %s}]}}`, variant[0], sequence, variant[1], shortOutputs))
-			for workflow.Get("status.finishedAt").Type != gjson.String {
-				time.Sleep(200 * time.Millisecond)
-				workflow = must(b.admin.Do(http.MethodGet, cluster.Path("workflows", namespace, workflow.Get("metadata.name").Str), ""))
-			}
-			if workflow.Get("status.phase").Str != "Succeeded" {
-				log.Panicf("the workflow on %s failed: %s", tools[i].name, workflow.Get("status.nodes.@values.#.message"))
-			}
-			all[i] = append(all[i], time.Since(began).Seconds())
-		}
-	}
-	fmt.Printf("\nA workflow of %d short steps in sequence (%d rounds)\n", steps, rounds)
-	report("wall, s", tools, all)
 }

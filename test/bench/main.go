@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tidwall/gjson"
 
@@ -23,7 +24,7 @@ type bench struct {
 	serial        int
 }
 
-const namespace = "bench"
+var namespace = fmt.Sprint("bench-", os.Getpid())
 
 // must ends the benchmark, since no figure is better than a wrong one.
 func must[T any](value T, err error) T {
@@ -46,7 +47,7 @@ func main() {
 	defer os.RemoveAll(b.dir)
 	check(b.admin.InstallCRDs())
 	must(b.admin.Do(http.MethodPost, cluster.Path("namespaces", "", ""), "metadata: {name: "+namespace+"}"))
-	defer b.admin.Kubectl("", "delete", "namespace", namespace) //nolint:errcheck // the figures are printed
+	defer b.admin.Kubectl("", "delete", "namespace", namespace, "--wait=false") //nolint:errcheck // the figures are printed
 
 	chosen := func(name string) bool { return len(os.Args) == 1 || slices.Contains(os.Args[1:], name) }
 	// The long wait is idle, so the others run meanwhile.
@@ -58,7 +59,8 @@ func main() {
 		run  func()
 	}{
 		{"short", b.shortStep}, {"reaction", b.reaction}, {"apply", b.apply}, {"documents", b.documents}, {"churn", b.churn},
-		{"large", b.largeObject}, {"plugin", b.plugin}, {"workflow", b.workflow}, {"crds", b.manyCRDs},
+		{"large", b.largeObject}, {"workflow", b.workflow}, {"jq", b.greedyJQ}, {"growth", b.growth}, {"named", b.namedObjects},
+		{"pods", b.manyPods}, {"plugin", b.manyWaits}, {"crds", b.manyCRDs},
 	} {
 		if chosen(scenario.name) {
 			scenario.run()
@@ -87,7 +89,7 @@ type account struct{ name, kubeconfig string }
 func (b *bench) account(verbs string) account {
 	a := account{name: b.name("account"), kubeconfig: b.file("")}
 	check(b.admin.Grant(namespace, a.name, `[
-  {apiGroups: ["", apps, batch, test.kubestep.io], resources: [configmaps, deployments, jobs, widgets, pods, events], verbs: [`+verbs+`]},
+  {apiGroups: ["", apps, batch, test.kubestep.io], resources: [configmaps, secrets, deployments, jobs, widgets, pods, pods/log, events], verbs: [`+verbs+`]},
   {apiGroups: [argoproj.io], resources: [workflowtaskresults], verbs: [create, patch]}]`))
 	check(cluster.WriteKubeconfig(a.kubeconfig, must(b.admin.As(namespace, a.name)), namespace))
 	return a
@@ -96,9 +98,31 @@ func (b *bench) account(verbs string) account {
 const allVerbs = "create, get, list, watch, patch"
 
 // requests counts what the API server has logged for the account.
-func (a account) requests() int {
-	audit := must(os.ReadFile(os.Getenv("KUBESTEP_TEST_AUDIT_LOG")))
-	return strings.Count(string(audit), `"username":"system:serviceaccount:`+namespace+":"+a.name+`"`)
+func (a account) requests() int { return a.logged("") }
+
+// logged counts the requests with one verb, or with any.
+func (a account) logged(verb string) (count int) {
+	user := `"username":"system:serviceaccount:` + namespace + ":" + a.name + `"`
+	for line := range strings.Lines(string(must(os.ReadFile(os.Getenv("KUBESTEP_TEST_AUDIT_LOG"))))) {
+		if strings.Contains(line, user) && strings.Contains(line, `"verb":"`+verb) {
+			count++
+		}
+	}
+	return count
+}
+
+// inParallel has as many workers as Argo's agent.
+func inParallel(count int, do func(i int)) {
+	const workers = 16
+	var all sync.WaitGroup
+	for worker := range workers {
+		all.Go(func() {
+			for i := worker; i < count; i += workers {
+				do(i)
+			}
+		})
+	}
+	all.Wait()
 }
 
 func widget(name string) string {

@@ -19,6 +19,8 @@ type tool struct {
 	command func() (argv, env []string)
 	// warm keeps the home folder between runs. Otherwise each run has an empty cache, as a new pod does.
 	warm bool
+	// exits is the code that each run must end with.
+	exits int
 }
 
 // run is a started command.
@@ -26,6 +28,7 @@ type run struct {
 	*exec.Cmd
 	output strings.Builder
 	began  time.Time
+	exits  int
 }
 
 func (b *bench) start(t tool, prefix ...string) *run {
@@ -35,7 +38,7 @@ func (b *bench) start(t tool, prefix ...string) *run {
 	if !t.warm {
 		home = must(os.MkdirTemp(b.dir, "home"))
 	}
-	r := &run{Cmd: exec.Command(argv[0], argv[1:]...)}
+	r := &run{Cmd: exec.Command(argv[0], argv[1:]...), exits: t.exits}
 	r.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "KUBECONFIG=" + t.kubeconfig}, env...)
 	r.Stdout, r.Stderr, r.began = &r.output, &r.output, time.Now()
 	check(r.Start())
@@ -43,7 +46,7 @@ func (b *bench) start(t tool, prefix ...string) *run {
 }
 
 func (r *run) wait() time.Time {
-	if err := r.Wait(); err != nil {
+	if err := r.Wait(); r.ProcessState.ExitCode() != r.exits {
 		log.Panicf("%.200q: %v\n%.3000s", r.Args, err, &r.output)
 	}
 	return time.Now()
@@ -57,9 +60,37 @@ func (r *run) stop() {
 }
 
 // memory reads VmRSS or VmHWM of a running command, in MiB.
-func (r *run) memory(field string) float64 {
-	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", r.Process.Pid)))), field+":")
-	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) / 1024
+func (r *run) memory(field string) float64 { return must(memoryOf(strconv.Itoa(r.Process.Pid), field)) }
+
+func memoryOf(pid, field string) (mebibytes float64, _ error) {
+	status, _ := os.ReadFile("/proc/" + pid + "/status") // the scan fails for a process that has ended
+	_, rest, _ := strings.Cut(string(status), field+":")
+	_, err := fmt.Sscan(rest, &mebibytes)
+	return mebibytes / 1024, err
+}
+
+// peakOf samples until stop is called, which returns the highest value.
+func peakOf(sample func() float64) (stop func() float64) {
+	done, result := make(chan struct{}), make(chan float64)
+	go func() {
+		for peak := 0.0; ; peak = max(peak, sample()) {
+			select {
+			case <-done:
+				result <- peak
+				return
+			case <-time.After(2 * time.Millisecond):
+			}
+		}
+	}()
+	return func() float64 {
+		close(done)
+		return <-result
+	}
+}
+
+// peakIn reads what GNU time has written, in MiB.
+func peakIn(file string) float64 {
+	return must(strconv.ParseFloat(strings.TrimSpace(string(must(os.ReadFile(file)))), 64)) / 1024
 }
 
 type samples []float64
@@ -93,8 +124,8 @@ func (b *bench) compare(title string, rounds int, tools ...tool) {
 	for range min(rounds, 5) {
 		for i, t := range tools {
 			peak, before := b.file(""), t.requests()
-			b.start(t, "time", "-f", "%M", "-o", peak).wait()
-			memory[i] = append(memory[i], must(strconv.ParseFloat(strings.TrimSpace(string(must(os.ReadFile(peak)))), 64))/1024)
+			b.start(t, "time", "--quiet", "-f", "%M", "-o", peak).wait()
+			memory[i] = append(memory[i], peakIn(peak))
 			requests[i] = append(requests[i], float64(t.requests()-before))
 		}
 	}

@@ -135,21 +135,6 @@ func (b *bench) apply() {
 		b.tool("kubectl", func() []string { return []string{"kubectl", "apply", "-f", manifest("cold")} }), warm)
 }
 
-func (b *bench) documents() {
-	for _, count := range []int{100, 1000} {
-		manifest := func() string {
-			var text strings.Builder
-			for range count {
-				fmt.Fprintf(&text, "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s}\ndata: {text: %s}\n", b.name("document"), strings.Repeat("x", 200))
-			}
-			return b.file(text.String())
-		}
-		b.compare(fmt.Sprintf("Create of %d documents", count), 3,
-			b.tool("kubestep", func() []string { return []string{b.kubestep, "create", "--success=ready()", "-f", manifest()} }),
-			b.tool("kubectl", func() []string { return []string{"kubectl", "create", "-f", manifest()} }))
-	}
-}
-
 func (b *bench) manyCRDs() {
 	var crds strings.Builder
 	for i := range 300 {
