@@ -59,8 +59,8 @@ func main() {
 		run  func()
 	}{
 		{"short", b.shortStep}, {"reaction", b.reaction}, {"apply", b.apply}, {"documents", b.documents}, {"churn", b.churn},
-		{"large", b.largeObject}, {"workflow", b.workflow}, {"jq", b.greedyJQ}, {"growth", b.growth}, {"named", b.namedObjects},
-		{"pods", b.manyPods}, {"plugin", b.manyWaits}, {"crds", b.manyCRDs},
+		{"large", b.largeObject}, {"workflow", b.workflow}, {"jq", b.greedyJQ}, {"growth", b.growth}, {"plugin", b.manyWaits},
+		{"named", b.namedObjects}, {"pods", b.manyPods}, {"crds", b.manyCRDs},
 	} {
 		if chosen(scenario.name) {
 			scenario.run()

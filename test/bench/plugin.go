@@ -84,6 +84,7 @@ func (b *bench) manyWaits() {
 	last := time.Now()
 	inParallel(waits, func(i int) { a.until(bodies[i], `"phase":"Succeeded"`) })
 	fmt.Printf("  verdicts: peak %.0f MiB, all read %.0f ms after the last change\n", a.memory("VmHWM"), ms(time.Since(last)))
+	b.do(http.MethodDelete, "widgets", "", "")
 }
 
 func (a agent) sockets() (count float64) {
