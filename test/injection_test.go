@@ -57,3 +57,17 @@ func TestInjectedContainerThatNeverExitsDoesNotHoldAJobStep(t *testing.T) {
 		})
 	}
 }
+
+func TestRetryBesideAnInjectedContainerEndsWithTheFirstSuccess(t *testing.T) {
+	e := podEnv(t)
+	e.inject("pods", webhook.Last, "trap exit TERM; sleep 1000 & wait")
+	run := func() *process {
+		return e.jobOf("timeout: 2m, name: j, ifExists: recreateIfFailed,", "completionMode: Indexed, completions: 1, backoffLimitPerIndex: 5,",
+			`containers: [{name: main, image: "busybox:1.37", command: [sh, -c, 'echo $FAILURES; [ $FAILURES = 1 ]'],
+  env: [{name: FAILURES, valueFrom: {fieldRef: {fieldPath: "metadata.annotations['batch.kubernetes.io/job-index-failure-count']"}}}]}]`)
+	}
+	run().exits(0).gives("stdout", "1\n")
+	e.eventually("the Job's end", e.jobHasFailed)
+	run().exits(0).gives("stdout", "1\n").did(step.OutcomeAdopted)
+	e.equal("the number of pods", len(e.names("pods")), 2)
+}

@@ -52,6 +52,7 @@ func TestGatedJobStepThatLosesItsPodEndsAtOnce(t *testing.T) {
 		"suspended in prepare":     {startAndStay, "", suspend},
 		"suspended in the command": {"true", "", suspend},
 		"evicted in prepare":       {startAndStay, "", (*env).evict},
+		"deleted in the command":   {"true", "", func(e *env, pod string) { e.delete("pods", pod) }},
 		"evicted and replaced":     {"true", ignoresDisruption, (*env).evict},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -143,4 +144,15 @@ func TestPodSecuritysRefusalIsSaidOnceWithTheFix(t *testing.T) {
 			e.Errorf("%s says it %d times:\n%s", what, count, text)
 		}
 	}
+}
+
+func TestGatedJobStepGoesOnIfItsPodIsLostBeforeItStarted(t *testing.T) {
+	e := podEnv(t)
+	p := e.jobOf(`timeout: 2m, prepare: [["true"]],`, "", `schedulingGates: [{name: queue}], containers: [{name: main, image: "busybox:1.37", command: [echo, ran]}]`)
+	e.only("pods")
+	e.patch("jobs", e.only("jobs"), "spec: {suspend: true}")
+	e.eventually("the pod's removal", func() bool { return len(e.names("pods")) == 0 })
+	e.patch("jobs", e.only("jobs"), "spec: {suspend: false}")
+	e.patch("pods", e.only("pods"), "spec: {schedulingGates: null}")
+	p.exits(0).gives("stdout", "ran\n")
 }

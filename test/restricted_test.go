@@ -51,7 +51,7 @@ func TestShimNeedsNoPrivilegeWhateverThePodIs(t *testing.T) {
 	e := podEnv(t)
 	e.step(`{job: {timeout: 2m, image: "busybox:1.37", command: [id, -u], podSecurityContext: {runAsUser: 0}}}`).exits(0).gives("stdout", "0\n")
 	refusal := e.restricted().refusalOf(e.builtPod(`{"image": "i", "command": ["c"]}`))
-	e.contains("the refusal", fmt.Sprint(refusal), `container "main"`)
+	e.contains("the refusal", fmt.Sprint(refusal), `container \"main\" must set`)
 	e.lacks("the refusal", fmt.Sprint(refusal), "kubestep-shim")
 }
 
