@@ -50,10 +50,22 @@ func (e *Executor) Run(ctx context.Context, s step.Step) step.Result {
 
 // RunSession is Run for a job step whose pod the caller works in. With forEachPod, hooks run concurrently.
 func (e *Executor) RunSession(ctx context.Context, s step.Step, hooks job.Hooks) step.Result {
+	ended := make(chan step.Result, 1)
+	e.run(ctx, s, hooks, func(result step.Result) { ended <- result })
+	return <-ended
+}
+
+// Start is Run in the background, and calls done once. It is for programs with thousands of steps: one that waits on a
+// shared watch holds no goroutine.
+func (e *Executor) Start(ctx context.Context, s step.Step, done func(step.Result)) {
+	go e.run(ctx, s, job.Hooks{}, done)
+}
+
+// run is the whole sequence of a step. It may return during the wait.
+func (e *Executor) run(ctx context.Context, s step.Step, hooks job.Hooks, done func(step.Result)) {
 	log := redact.NewLog(e.config.Log)
 	resolved, _ := flags.Resolve(s) // load reports a mistake, and the timeout must already bound that
 	times := startDeadlines(ctx, resolved.Options.Timeout, e.config.ShutdownTimeout)
-	defer times.stop()
 	ctx = times.step
 
 	// Check all that can be checked without the cluster.
@@ -63,52 +75,61 @@ func (e *Executor) RunSession(ctx context.Context, s step.Step, hooks job.Hooks)
 		at, err = e.connect(p, log)
 	}
 	if err != nil {
-		return e.reject(times, err, log, resolved.Kubectl.IsDryRun())
+		done(e.reject(times, err, log, resolved.Kubectl.IsDryRun()))
+		return
 	}
-	sinks := newPublisher(&e.config, log, p.kubectl.IsDryRun(), at)
-	result, replayed, err := sinks.recall(ctx, p, at.identity)
-	undo := p.newUndoer(times, at)
+	sinks, undo := newPublisher(&e.config, log, p.kubectl.IsDryRun(), at), p.newUndoer(times, at)
 
-	if !replayed {
-		// Check the rest, act, and wait. An error is the step's own mistake until the first write.
-		var verdict wait.Verdict
-		ledger, blame := &work.Ledger{}, step.ReasonInvalid
-		var owner *Owner
-		if err == nil {
-			owner, err = at.owner(ctx, p)
+	// Every end is published, and only then rolled back or cleaned up.
+	end := func(result step.Result) {
+		result = sinks.publish(times.publishing, result)
+		result = undo.finish(sinks, result)
+		cleaning := times.forCleanup(func() { sinks.announce(result) })
+		if p.cleansUp(ctx, result.Reason) {
+			cleanUp(cleaning, at.client, result)
 		}
-		w := p.newWork(times.windDown, at, owner, ledger, undo)
-		if err == nil {
-			err = w.Check(ctx)
-		}
-		if err == nil {
-			blame, err = step.ReasonRefused, w.Act(ctx)
-		}
-		if err == nil {
-			verdict, err = w.Wait(ctx)
-		}
+		times.stop()
+		done(result)
+	}
+	saved, replayed, err := sinks.recall(ctx, p, at.identity)
+	if replayed {
+		end(saved)
+		return
+	}
+
+	// Check the rest, and act. An error is the step's own mistake until the first write.
+	ledger, blame := &work.Ledger{}, step.ReasonInvalid
+	var owner *Owner
+	if err == nil {
+		owner, err = at.owner(ctx, p)
+	}
+	w := p.newWork(times.windDown, at, owner, ledger, undo)
+	if err == nil {
+		err = w.Check(ctx)
+	}
+	if err == nil {
+		blame, err = step.ReasonRefused, w.Act(ctx)
+	}
+
+	// Wait, extract, and explain a failure.
+	conclude := func(verdict wait.Verdict, err error) {
 		if err != nil {
 			verdict = work.Failure(ctx, err, blame)
 		}
-
-		// Extract, and explain a failure.
 		values, verdict := p.extract(w.Snapshot(), verdict, log)
 		verdict = p.explain(times, at, ledger, verdict)
-		result = undo.announce(ctx, verdict, newResult(ctx, verdict, values, log))
+		result := undo.announce(ctx, verdict, newResult(ctx, verdict, values, log))
 		result.Objects = ledger.Objects()
 		if verdict.Reason != step.ReasonInvalid {
 			result.Identity, result.ChecksHash = at.identity.work, at.identity.checks
 		}
+		end(result)
 	}
-
-	// Publish, and only then roll back or clean up.
-	result = sinks.publish(times.publishing, result)
-	result = undo.finish(sinks, result)
-	cleaning := times.forCleanup(func() { sinks.announce(result) })
-	if p.cleansUp(ctx, result.Reason) {
-		cleanUp(cleaning, at.client, result)
+	if err != nil {
+		conclude(wait.Verdict{}, err)
+		return
 	}
-	return result
+	w.Wait(ctx, conclude)
 }
 
 // load reads the step's files and compiles it.
@@ -147,11 +168,11 @@ func (e *Executor) Check(s step.Step) error {
 // result then learns of the mistake.
 func (e *Executor) Reject(ctx context.Context, cause error) step.Result {
 	times := startDeadlines(ctx, 0, e.config.ShutdownTimeout)
-	defer times.stop()
 	return e.reject(times, cause, redact.NewLog(e.config.Log), false)
 }
 
 func (e *Executor) reject(times *deadlines, cause error, log *redact.Log, dryRun bool) step.Result {
+	defer times.stop()
 	sinks := newPublisher(&e.config, log, dryRun, nil)
 	result := sinks.publish(times.publishing, newResult(times.step, work.Failure(times.step, cause, step.ReasonInvalid), nil, log))
 	sinks.announce(result)

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -162,9 +163,25 @@ func (w *resourceWork) record(t work.Target, changes []resource.Change, complete
 	}
 }
 
-// Wait prunes only after a success, so that a failed release keeps all that the old one needs.
-func (w *resourceWork) Wait(ctx context.Context) (wait.Verdict, error) {
-	verdict, err := w.await(ctx)
+func (w *resourceWork) Wait(ctx context.Context, then func(wait.Verdict, error)) {
+	acted := wait.Verdict{Reason: step.ReasonCompleted, Summary: cmp.Or(present.SomeOf(w.done), noDocuments)}
+	if !w.plan.waits() {
+		then(w.conclude(ctx, acted, w.awaitDeletions(ctx)))
+		return
+	}
+	subjects := w.subjects
+	w.targets, w.subjects, w.snapshot.Objects = nil, nil, nil // a long wait holds only the latest versions
+	w.waiter.Start(ctx, w.plan.goal, subjects, func(verdict wait.Verdict, objects []kube.Object, err error) {
+		w.snapshot.Objects = objects
+		if verdict.Reason == step.ReasonCompleted && !w.plan.goal.WaitForCreation {
+			verdict = acted
+		}
+		then(w.conclude(ctx, verdict, err))
+	})
+}
+
+// conclude prunes only after a success, so that a failed release keeps all that the old one needs.
+func (w *resourceWork) conclude(ctx context.Context, verdict wait.Verdict, err error) (wait.Verdict, error) {
 	if err != nil || !verdict.Succeeded() {
 		return verdict, err
 	}
@@ -174,26 +191,6 @@ func (w *resourceWork) Wait(ctx context.Context) (wait.Verdict, error) {
 		verdict = dryRunVerdict(slices.Concat(w.done, pruned))
 	case pruned != nil:
 		verdict.Details = append(verdict.Details, present.SomeOf(pruned))
-	}
-	return verdict, err
-}
-
-func (w *resourceWork) await(ctx context.Context) (verdict wait.Verdict, err error) {
-	acted := wait.Verdict{Reason: step.ReasonCompleted, Summary: present.SomeOf(w.done)}
-	if w.done == nil {
-		acted.Summary = noDocuments
-	}
-	switch {
-	case w.plan.kubectl.IsDryRun():
-		return acted, nil
-	case !w.plan.waits():
-		return acted, w.awaitDeletions(ctx)
-	}
-	subjects := w.subjects
-	w.subjects, w.snapshot.Objects = nil, nil // a long wait holds only the latest versions
-	verdict, w.snapshot.Objects, err = w.waiter.Wait(ctx, w.plan.goal, subjects)
-	if verdict.Reason == step.ReasonCompleted && !w.plan.goal.WaitForCreation {
-		return acted, err
 	}
 	return verdict, err
 }

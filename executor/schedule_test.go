@@ -57,7 +57,9 @@ func TestRequestsOverlapWhereTheyMay(t *testing.T) {
 			{"create --concurrency=16" + names, configMaps(33), 3},
 		} {
 			result, roundTrips := r.timed(c.words, c.manifest)
-			kubetest.Equal(t, c.words, fmt.Sprint(result.Err(), roundTrips), fmt.Sprint(nil, c.roundTrips))
+			if result.Err() != nil || roundTrips < c.roundTrips || roundTrips > c.roundTrips+1 { // two requests may race for one turn
+				t.Errorf("%s took %d round trips, and gave %v", c.words, roundTrips, result.Err())
+			}
 			var ordered []string
 			for i, object := range result.Objects {
 				kubetest.Equal(t, "the order of the result", object.Name, fmt.Sprintf("c%02d", i))

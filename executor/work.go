@@ -18,7 +18,7 @@ import (
 
 // newWork puts the plan to work at a site.
 func (p *plan) newWork(windDown context.Context, at *site, owner *Owner, ledger *work.Ledger, undo *undoer) work.Work {
-	resolver := work.Resolver{Client: at.client, Kubectl: p.kubectl, Allowed: at.allowedNamespaces(), Owner: owner}
+	resolver := work.Resolver{Client: at.client, Kubectl: &p.kubectl, Allowed: at.allowedNamespaces(), Owner: owner}
 	switch {
 	case p.spec.Action == step.Delete || p.goal.Rules.Success.IsGone():
 		resolver.Missing = work.AllowMissingKinds

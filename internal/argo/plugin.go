@@ -172,7 +172,7 @@ func (p *Plugin) start(key [sha256.Size]byte, request *pluginRequest) (run *plug
 func (p *Plugin) execute(run *pluginRun, key [sha256.Size]byte, request *pluginRequest) {
 	s, resolved, err := request.step()
 	log := p.Log.WithField("step", cmp.Or(resolved.Options.StepID, request.Template.Name))
-	workflow, quiet := request.Workflow.Metadata, redact.NewLog(log)
+	workflow := request.Workflow.Metadata
 	var owner *executor.Owner
 	exec := p.Executor.With(func(config *executor.Config) {
 		config.Log, config.OnProgress = log, run.noteProgress
@@ -182,27 +182,32 @@ func (p *Plugin) execute(run *pluginRun, key [sha256.Size]byte, request *pluginR
 		}
 		owner = config.Owner
 		if (resolved.Options.Cleanup != step.CleanupNever || rollsBack(resolved)) && owner != nil {
-			config.Sinks = []executor.Sink{&memo{client: p.Cluster.Client(kube.ClientOptions{Log: quiet}), key: key, owner: *owner}}
+			config.Sinks = []executor.Sink{&memo{client: p.Cluster.Client(kube.ClientOptions{Log: redact.NewLog(log)}), key: key, owner: *owner}}
 		}
 	})
-	var result step.Result
+	declared, isJob := request.Template.Outputs.Parameters, s.Job != nil // a long wait keeps no more of the request
+	done := func(result step.Result) {
+		log.Infof("%s: %s", result.Phase, result.Message)
+		node := pluginNode{Phase: result.Phase, Message: present.Shorten(result.Message, 4096), Outputs: answer(declared, result, redact.NewLog(log))}
+		if isJob && node.Outputs != nil && node.Outputs.Parameters[0].Name == jobs.Stdout {
+			node.Outputs.Result = (*string)(node.Outputs.Parameters[0].Value)
+		}
+		if result.Reason != step.ReasonCancelled {
+			run.reply = encodeReply(node)
+		}
+		p.finish(run)
+	}
 	switch {
 	case err != nil:
-		result = exec.Reject(p.Lifetime, err)
+		done(exec.Reject(p.Lifetime, err))
 	case owner != nil && undoesWhenCancelled(resolved):
-		result = exec.Run(p.lifetimeIn(*owner), s)
+		exec.Start(p.lifetimeIn(*owner), s, done)
 	default:
-		result = exec.Run(p.Lifetime, s)
+		exec.Start(p.Lifetime, s, done)
 	}
-	log.Infof("%s: %s", result.Phase, result.Message)
+}
 
-	node := pluginNode{Phase: result.Phase, Message: present.Shorten(result.Message, 4096), Outputs: request.Template.answer(result, quiet)}
-	if s.Job != nil && node.Outputs != nil && node.Outputs.Parameters[0].Name == jobs.Stdout {
-		node.Outputs.Result = (*string)(node.Outputs.Parameters[0].Value)
-	}
-	if result.Reason != step.ReasonCancelled {
-		run.reply = encodeReply(node)
-	}
+func (p *Plugin) finish(run *pluginRun) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.active, p.kept = p.active-1, p.kept+len(run.reply)+keptOverhead

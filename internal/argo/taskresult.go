@@ -150,7 +150,7 @@ func (r *taskResult) currentProgress() string {
 func (r *taskResult) Publish(ctx context.Context, result step.Result) (err error) {
 	r.published = true
 	body := r.body(true)
-	body.Outputs, body.Progress = r.template.answer(result, r.log), r.currentProgress()
+	body.Outputs, body.Progress = answer(r.template.Outputs.Parameters, result, r.log), r.currentProgress()
 	if r.ref().Name != "" {
 		err = r.upsert(ctx, body)
 	}

@@ -88,22 +88,22 @@ type argoOutputs struct {
 
 // answer fills in the template's own parameters, which keeps globalName. It includes values from Secrets, as Argo
 // does: passing them on is what the template asks for.
-func (t *template) answer(result step.Result, log *redact.Log) *argoOutputs {
+func answer(parameters []parameter, result step.Result, log *redact.Log) *argoOutputs {
 	if len(result.Outputs.Parameters) == 0 {
 		return nil
 	}
-	var answer argoOutputs
+	var answered argoOutputs
 	for _, value := range result.Outputs.Parameters {
 		filled := parameter{Name: value.Name}
-		for _, declared := range t.Outputs.Parameters {
+		for _, declared := range parameters {
 			if declared.Name == value.Name {
 				filled = declared
 			}
 		}
 		filled.Value = new(anyString(present.Text(value, log)))
-		answer.Parameters = append(answer.Parameters, filled)
+		answered.Parameters = append(answered.Parameters, filled)
 	}
-	return &answer
+	return &answered
 }
 
 // loadTemplate tries each place where some release of Argo puts the template.

@@ -32,7 +32,8 @@ type runner struct {
 	client  *kube.Client
 	options Options
 	// end stops the wait, with the error that does so, if any.
-	end context.CancelCauseFunc
+	end       context.CancelCauseFunc
+	following sync.WaitGroup
 
 	mu      sync.Mutex
 	tracker *wait.Tracker
@@ -44,9 +45,19 @@ type runner struct {
 
 // Run returns when the tracker has its verdict. Otherwise the error is the cluster's refusal, or a *kube.Interrupted
 // when ctx has ended, and the tracker says what it still waited for.
-func Run(ctx context.Context, client *kube.Client, goal wait.Goal, subjects []wait.Subject, options Options) (*wait.Tracker, error) {
+func Run(ctx context.Context, client *kube.Client, goal wait.Goal, subjects []wait.Subject, options Options) (tracker *wait.Tracker, err error) {
+	done := make(chan struct{})
+	Start(ctx, client, goal, subjects, options, func(ended *wait.Tracker, why error) {
+		tracker, err = ended, why
+		close(done)
+	})
+	<-done
+	return tracker, err
+}
+
+// Start is Run, but returns once the objects are followed. It calls then once, when no watch is left.
+func Start(ctx context.Context, client *kube.Client, goal wait.Goal, subjects []wait.Subject, options Options, then func(*wait.Tracker, error)) {
 	waiting, end := context.WithCancelCause(ctx)
-	defer end(nil)
 	tracker := wait.New(goal, subjects, client.Clock().Now())
 	r := &runner{client: client, options: options, end: end, tracker: tracker, backoff: client.Backoff()}
 	r.mu.Lock()
@@ -62,53 +73,59 @@ func Run(ctx context.Context, client *kube.Client, goal wait.Goal, subjects []wa
 	}
 	r.mu.Unlock()
 	r.follow(waiting, watch.Options{Poll: options.Poll, SampleFirst: goal.Rules.Success.IsGone()})
+	finish := func() {
+		r.following.Wait()
+		then(tracker, r.conclude(ctx, waiting))
+	}
+	if waiting.Err() != nil {
+		finish() // a short step stays on one stack
+		return
+	}
+	context.AfterFunc(waiting, finish)
+}
 
+func (r *runner) conclude(ctx, waiting context.Context) error {
 	r.mu.Lock() // a timer may be running
 	defer r.mu.Unlock()
 	r.due.Stop()
 	r.quiet.Stop()
 	switch {
-	case tracker.Done():
-		return tracker, nil
+	case r.tracker.Done():
+		return nil
 	case ctx.Err() == nil:
-		return tracker, context.Cause(waiting)
+		return context.Cause(waiting)
 	}
-	interrupted := kube.Interrupt(ctx, tracker.Verdict().Summary)
+	interrupted := kube.Interrupt(ctx, r.tracker.Verdict().Summary)
 	interrupted.Trouble = r.trouble
-	return tracker, interrupted
+	return interrupted
 }
 
-// follow returns when ctx has ended and no watch is left.
 func (r *runner) follow(ctx context.Context, options watch.Options) {
-	var follows []func()
+	var subjects []int
+	var snapshots []kube.Snapshot
 	r.advance(ctx, func(time.Time) {
 		for i := range r.tracker.Subjects() {
-			if from := r.tracker.Snapshot(i); r.tracker.Open(i) {
-				follows = append(follows, func() { r.followOne(ctx, i, from, options) })
+			if r.tracker.Open(i) {
+				subjects, snapshots = append(subjects, i), append(snapshots, r.tracker.Snapshot(i))
 			}
 		}
 	})
-	var others sync.WaitGroup
-	for i, follow := range follows {
-		if i < len(follows)-1 {
-			others.Go(follow)
-		} else {
-			follow() // spares each of a process's many waits a goroutine
-		}
+	if ctx.Err() != nil {
+		return
 	}
-	others.Wait()
-	<-ctx.Done()
-}
-
-func (r *runner) followOne(ctx context.Context, subject int, from kube.Snapshot, options watch.Options) {
-	err := watch.Follow(ctx, r.client, from, options, func(events []watch.Event) (stop bool) {
+	r.following.Add(len(subjects))
+	watch.Start(ctx, r.client, snapshots, options, func(i int, events []watch.Event) (stop bool) {
 		r.advance(ctx, func(now time.Time) {
 			r.learn(events)
-			r.tracker.Observe(subject, events, now)
-			stop = !r.tracker.Open(subject)
+			r.tracker.Observe(subjects[i], events, now)
+			stop = !r.tracker.Open(subjects[i])
 		})
 		return stop
-	})
+	}, r.noteEnd)
+}
+
+func (r *runner) noteEnd(err error) {
+	defer r.following.Done()
 	interrupted, ended := errors.AsType[*kube.Interrupted](err)
 	switch {
 	case ended && interrupted.Trouble != nil:

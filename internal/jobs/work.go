@@ -88,11 +88,12 @@ func (w *Work) Act(ctx context.Context) error {
 }
 
 // Wait awaits every Job, and reads what its command gave.
-func (w *Work) Wait(ctx context.Context) (wait.Verdict, error) {
+func (w *Work) Wait(ctx context.Context, then func(wait.Verdict, error)) {
 	if w.Plan.ForEachPod != "" {
-		return w.fanOut(ctx), nil
+		then(w.fanOut(ctx), nil)
+	} else {
+		then(w.runs[0].finish(ctx))
 	}
-	return w.runs[0].finish(ctx)
 }
 
 // Snapshot has the Jobs, and the outputs of their commands.

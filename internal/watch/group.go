@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/tidwall/gjson"
@@ -45,22 +46,14 @@ type group struct {
 type feed struct {
 	stop  context.CancelFunc
 	ready bool
-	// present has the name, the UID and the version of each object, as of version.
-	present map[string]kube.Object
+	// present has the holder of each name, as of version.
+	present map[string]holder
 	version string
-	members map[string][]*member // by name
+	members map[string][]*sharer // by name
 	trouble *kube.Error
 }
 
-// member is one wait on a feed.
-type member struct {
-	// joined is the version that it had when it joined.
-	joined kube.Object
-	wake   chan struct{}
-	// The group's lock guards these.
-	queue   []Event
-	dropped bool
-}
+type holder struct{ key, version string }
 
 func enterGroup(client *kube.Client, ref kube.Ref) *group {
 	all := kube.Shared[groups](client)
@@ -81,7 +74,7 @@ func enterGroup(client *kube.Client, ref kube.Ref) *group {
 	g.waits++
 	if g.feed == nil && g.waits >= g.needed {
 		ctx, stop := context.WithCancel(context.Background())
-		g.feed = &feed{stop: stop, present: map[string]kube.Object{}, members: map[string][]*member{}}
+		g.feed = &feed{stop: stop, present: map[string]holder{}, members: map[string][]*sharer{}}
 		go g.run(ctx, client.Anonymous())
 	}
 	return g
@@ -119,10 +112,8 @@ func (g *group) run(ctx context.Context, client *kube.Client) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, members := range g.feed.members {
-		for _, m := range members {
-			m.drop()
-		}
+	for s := range g.feed.all {
+		s.drop()
 	}
 	g.feed.stop()
 	g.feed, g.needed = nil, max(needed, g.waits+shareFrom)
@@ -154,35 +145,78 @@ func (g *group) publish(events []Event, version string, whole bool) (stop bool) 
 	f.version = version
 	for _, event := range events {
 		if !event.Gone {
-			f.present[event.Name()] = event.WithoutContent()
-		} else if f.present[event.Name()].Key() == event.Key() {
+			f.present[event.Name()] = holder{event.Key(), event.Version()}
+		} else if f.present[event.Name()].key == event.Key() {
 			delete(f.present, event.Name())
 		}
-		for _, m := range f.members[event.Name()] {
-			m.send(event)
+		if f.ready {
+			for _, s := range f.members[event.Name()] {
+				s.send(event)
+			}
 		}
 	}
-	if whole {
-		f.reportMissing()
-	}
 	if !f.ready {
+		for s := range f.all {
+			if !f.covers(s.joined) {
+				s.drop()
+			}
+		}
 		f.ready = true
 		g.announce()
+	} else if whole {
+		f.reportMissing()
 	}
 	return false
 }
 
 // reportMissing follows a list. An object that came and went between two lists shows in neither.
 func (f *feed) reportMissing() {
-	for name, members := range f.members {
-		for _, m := range members {
-			if f.present[name].Key() != m.joined.Key() && !isOlder(f.version, m.joined.Version()) {
-				m.send(Event{Object: m.joined, Gone: true})
+	for s := range f.all {
+		if f.present[s.joined.Name()].key != s.joined.Key() && !isOlder(f.version, s.joined.Version()) {
+			s.send(Event{Object: s.joined, Gone: true})
+		}
+	}
+}
+
+// covers reports that the feed will show every change after this version: it has yet to reach that version, or has
+// seen no other since.
+func (f *feed) covers(object kube.Object) bool {
+	return isOlder(f.version, object.Version()) || f.present[object.Name()].version == object.Version()
+}
+
+// join returns nil if the sharer has joined, and else a context that ends when that is worth another try. One that
+// joins before the first list is dropped if that does not cover it.
+func (g *group) join(s *sharer) (settled context.Context) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	f, object := g.feed, s.latest()
+	if f == nil || object.Version() == "" || f.ready && !f.covers(object) {
+		return g.settled
+	}
+	s.joined = object.WithoutContent()
+	f.members[object.Name()] = append(f.members[object.Name()], s)
+	return nil
+}
+
+func (f *feed) remove(s *sharer) {
+	name := s.joined.Name()
+	f.members[name] = slices.DeleteFunc(f.members[name], func(other *sharer) bool { return other == s })
+	if len(f.members[name]) == 0 {
+		delete(f.members, name)
+	}
+}
+
+func (f *feed) all(yield func(*sharer) bool) {
+	for _, members := range f.members {
+		for _, s := range members {
+			if !yield(s) {
+				return
 			}
 		}
 	}
 }
 
+// noteTrouble tells each step's log of an outage from one goroutine, and wakes none.
 func (g *group) noteTrouble(trouble *kube.Error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -191,32 +225,10 @@ func (g *group) noteTrouble(trouble *kube.Error) {
 	if !begins {
 		return
 	}
-	for _, members := range g.feed.members {
-		for _, m := range members {
-			m.signal()
+	members := slices.Collect(g.feed.all)
+	go func() {
+		for _, s := range members {
+			s.client.Log().Warnf("%s; still waiting", kube.OneLine(trouble))
 		}
-	}
-}
-
-func (m *member) send(event Event) {
-	switch {
-	case m.dropped:
-	case len(m.queue) == mostQueued:
-		m.drop()
-	default:
-		m.queue = append(m.queue, event)
-		m.signal()
-	}
-}
-
-func (m *member) drop() {
-	m.dropped = true
-	m.signal()
-}
-
-func (m *member) signal() {
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
+	}()
 }

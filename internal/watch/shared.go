@@ -1,8 +1,8 @@
 package watch
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
@@ -24,37 +24,58 @@ func isOlder(version, than string) bool {
 	return err == nil && order < 0
 }
 
-// runInGroup gives the handler the same events as run would, from the group's watch where it can.
-func (f *follower) runInGroup(ctx context.Context, options Options) error {
-	g := enterGroup(f.client, f.query.Ref)
-	defer g.leave()
-	var m *member
-	for {
-		var settled context.Context
-		var starting bool
-		if m == nil {
-			m, settled, starting = g.join(f.latest())
-		}
-		switch {
-		case m != nil:
-			f.receive(ctx, g, m)
-			m = nil
-		case starting:
-			select {
-			case <-ctx.Done():
-			case <-settled.Done():
+// sharer gives a follower's handler the same events as run would, from the group's watch where it can.
+type sharer struct {
+	*follower
+	ctx     context.Context
+	options Options
+	group   *group
+	onEnd   func(error)
+	// joined is its object when it joined the group's watch, and has no version while it is alone.
+	joined kube.Object
+
+	// The group's lock guards these. parked says that no goroutine runs it, and dropped that it must go on alone.
+	queue           []Event
+	parked, dropped bool
+}
+
+func startSharer(ctx context.Context, f *follower, options Options, onEnd func(error)) *sharer {
+	s := &sharer{follower: f, ctx: ctx, options: options, onEnd: onEnd, group: enterGroup(f.client, f.query.Ref)}
+	if s.group.join(s) != nil || !s.park() {
+		go s.resume()
+	}
+	return s
+}
+
+func (s *sharer) hasJoined() bool { return s.joined.Version() != "" }
+
+// resume returns when the wait has ended or is parked.
+func (s *sharer) resume() {
+	var err error
+	for err == nil && !s.stopped && s.ctx.Err() == nil {
+		if !s.hasJoined() {
+			if settled := s.group.join(s); settled != nil {
+				err = s.runAlone(settled)
 			}
-		default:
-			var err error
-			m, err = f.runAlone(ctx, g, settled, options)
-			if err != nil && !kube.IsInterrupted(err) {
-				return err
-			}
+		} else if s.park() {
+			return
+		} else {
+			s.receive()
 		}
-		if f.stopped || ctx.Err() != nil {
-			g.part(m)
-			return f.ended(ctx)
-		}
+	}
+	s.part()
+	s.group.leave()
+	s.onEnd(cmp.Or(err, s.ended(s.ctx)))
+}
+
+// interrupt follows the end of the context. A sharer that is running sees that by itself.
+func (s *sharer) interrupt() {
+	s.group.mu.Lock()
+	wasParked := s.parked
+	s.parked = false
+	s.group.mu.Unlock()
+	if wasParked {
+		s.resume()
 	}
 }
 
@@ -67,88 +88,77 @@ func (f *follower) latest() (object kube.Object) {
 }
 
 // runAlone returns when the group's watch may have started, or when the wait has caught up with it and joined.
-func (f *follower) runAlone(ctx context.Context, g *group, settled context.Context, options Options) (m *member, _ error) {
-	ctx, cancel := context.WithCancel(ctx)
+func (s *sharer) runAlone(settled context.Context) error {
+	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
 	defer context.AfterFunc(settled, cancel)()
-	handle, done := f.handle, false
-	f.handle = func(events []Event) bool {
+	handle, done := s.handle, false
+	s.handle = func(events []Event) bool {
 		done = handle(events)
-		if !done {
-			m, _, _ = g.join(f.latest())
-		}
-		return done || m != nil
+		return done || s.group.join(s) == nil
 	}
-	err := f.run(ctx, options)
-	f.handle, f.stopped = handle, done
-	return m, err
+	err := s.run(ctx, s.options)
+	s.handle, s.stopped = handle, done
+	if kube.IsInterrupted(err) {
+		return nil
+	}
+	return err
 }
 
-// join makes a member if the feed will show every change after this version: it has yet to reach that version, or has
-// seen no other since. Otherwise settled ends when that is worth another try.
-func (g *group) join(object kube.Object) (_ *member, settled context.Context, starting bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	f := g.feed
-	switch {
-	case f == nil || object.Version() == "":
-		return nil, g.settled, false
-	case !f.ready:
-		return nil, g.settled, true
-	case !isOlder(f.version, object.Version()) && f.present[object.Name()].Version() != object.Version():
-		return nil, g.settled, false
-	}
-	m := &member{joined: object.WithoutContent(), wake: make(chan struct{}, 1)}
-	f.members[object.Name()] = append(f.members[object.Name()], m)
-	return m, nil, false
+// park succeeds if there is nothing to do. The caller must then leave the sharer alone.
+func (s *sharer) park() bool {
+	s.group.mu.Lock()
+	defer s.group.mu.Unlock()
+	s.parked = len(s.queue) == 0 && !s.dropped && s.ctx.Err() == nil
+	return s.parked
 }
 
-// part takes nil too.
-func (g *group) part(m *member) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if m == nil || g.feed == nil {
-		return
+// send and drop need the group's lock.
+func (s *sharer) send(event Event) {
+	s.dropped = s.dropped || len(s.queue) == mostQueued
+	if !s.dropped {
+		s.queue = append(s.queue, event)
 	}
-	name, members := m.joined.Name(), g.feed.members
-	members[name] = slices.DeleteFunc(members[name], func(other *member) bool { return other == m })
-	if len(members[name]) == 0 {
-		delete(members, name)
+	s.wake()
+}
+
+func (s *sharer) drop() {
+	s.dropped = true
+	s.wake()
+}
+
+func (s *sharer) wake() {
+	if s.parked {
+		s.parked = false
+		go s.resume()
 	}
 }
 
-func (g *group) take(m *member) (events []Event, dropped bool, trouble *kube.Error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	events, m.queue = m.queue, nil
-	if g.feed != nil {
-		trouble = g.feed.trouble
+// receive parts from the group's watch if the wait must go on by itself, from the last version that it has.
+func (s *sharer) receive() {
+	s.group.mu.Lock()
+	events, dropped := s.queue, s.dropped
+	s.queue = nil
+	s.group.mu.Unlock()
+	s.trouble = nil
+	for _, event := range events {
+		if s.ctx.Err() == nil && !s.stopped && s.latest().Key() == s.joined.Key() {
+			s.applyShared(event)
+		}
 	}
-	return events, m.dropped, trouble
+	if dropped || s.latest().Key() != s.joined.Key() {
+		s.part()
+	}
 }
 
-// receive returns when the wait is over, or must go on by itself from the last version that it has.
-func (f *follower) receive(ctx context.Context, g *group, m *member) {
-	defer g.part(m)
-	for {
-		select {
-		case <-m.wake:
-		case <-ctx.Done():
-		}
-		events, dropped, trouble := g.take(m)
-		if trouble != nil && f.trouble == nil {
-			f.noteTrouble(trouble)
-		}
-		f.trouble = trouble
-		for _, event := range events {
-			if ctx.Err() == nil && !f.stopped && f.latest().Key() == m.joined.Key() {
-				f.applyShared(event)
-			}
-		}
-		if dropped || f.stopped || ctx.Err() != nil || f.latest().Key() != m.joined.Key() {
-			return
-		}
+func (s *sharer) part() {
+	s.group.mu.Lock()
+	defer s.group.mu.Unlock()
+	if f := s.group.feed; f != nil && s.hasJoined() {
+		f.remove(s)
+		s.trouble = f.trouble
 	}
+	s.joined, s.queue, s.dropped = kube.Object{}, nil, false
 }
 
 // applyShared leaves out what is older than the wait's own version, such as the life of an earlier holder of the name.

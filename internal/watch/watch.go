@@ -61,12 +61,33 @@ func newFollower(client *kube.Client, from kube.Snapshot, handle Handler) *follo
 // It rides out outages until ctx ends, and then returns a *kube.Interrupted. A stream that ends or fails is never a
 // change: an object is reported gone only when the API server says so.
 func Follow(ctx context.Context, client *kube.Client, from kube.Snapshot, options Options, handle Handler) error {
-	options.SampleFirst = options.SampleFirst || from.Version == "" && from.Query.Name == "" || slices.ContainsFunc(from.Objects, kube.Object.Deleting)
-	f := newFollower(client, from, handle)
-	if canShare(from, options) {
-		return f.runInGroup(ctx, options)
+	ctx, release := context.WithCancel(ctx)
+	defer release()
+	ended := make(chan error, 1)
+	Start(ctx, client, []kube.Snapshot{from}, options, func(_ int, events []Event) bool { return handle(events) }, func(err error) { ended <- err })
+	return <-ended
+}
+
+// Start is Follow for each snapshot, in the background, and calls ended once for each. One that shares a watch holds no
+// goroutine while nothing happens, since a stack would cost more than all else that a wait keeps.
+func Start(ctx context.Context, client *kube.Client, snapshots []kube.Snapshot, options Options, handle func(i int, events []Event) (stop bool), ended func(error)) {
+	var sharers []*sharer
+	for i, from := range snapshots {
+		f, options := newFollower(client, from, func(events []Event) bool { return handle(i, events) }), options
+		options.SampleFirst = options.SampleFirst || from.Version == "" && from.Query.Name == "" || slices.ContainsFunc(from.Objects, kube.Object.Deleting)
+		if canShare(from, options) {
+			sharers = append(sharers, startSharer(ctx, f, options, ended))
+		} else {
+			go func() { ended(f.run(ctx, options)) }()
+		}
 	}
-	return f.run(ctx, options)
+	if sharers != nil {
+		context.AfterFunc(ctx, func() {
+			for _, s := range sharers {
+				s.interrupt()
+			}
+		})
+	}
 }
 
 // Stream is Follow for Kubernetes events. It never samples, and remembers nothing.

@@ -65,7 +65,7 @@ const (
 // cluster's is a mistake in the step.
 type Resolver struct {
 	Client  *kube.Client
-	Kubectl flags.Kubectl
+	Kubectl *flags.Kubectl
 	// Allowed, unless it is nil, lists the only namespaces that the step may use, its own first.
 	Allowed []string
 	Missing MissingKinds

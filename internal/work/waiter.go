@@ -27,18 +27,36 @@ type Waiter struct {
 	OnProgress func(done, total int, message string)
 }
 
-// Wait returns the verdict, as Work's Wait does, and the versions of the objects that it rests on.
-func (w Waiter) Wait(ctx context.Context, goal wait.Goal, subjects []wait.Subject) (wait.Verdict, []kube.Object, error) {
-	narrator, observers := &narrator{Waiter: &w}, startObservers(ctx, &w)
-	tracker, err := await.Run(ctx, w.Client, goal, subjects, await.Options{
+// Wait returns the verdict, as Work's Wait gives it, and the versions of the objects that it rests on.
+func (w *Waiter) Wait(ctx context.Context, goal wait.Goal, subjects []wait.Subject) (wait.Verdict, []kube.Object, error) {
+	options, observers := w.observe(ctx)
+	tracker, err := await.Run(ctx, w.Client, goal, subjects, options)
+	observers.stop()
+	return w.conclude(ctx, tracker, err)
+}
+
+// Start is Wait, but may return first. It calls then once.
+func (w *Waiter) Start(ctx context.Context, goal wait.Goal, subjects []wait.Subject, then func(wait.Verdict, []kube.Object, error)) {
+	options, observers := w.observe(ctx)
+	await.Start(ctx, w.Client, goal, subjects, options, func(tracker *wait.Tracker, err error) {
+		observers.stop()
+		then(w.conclude(ctx, tracker, err))
+	})
+}
+
+func (w *Waiter) observe(ctx context.Context) (await.Options, *observers) {
+	narrator, observers := &narrator{Waiter: w}, startObservers(ctx, w)
+	return await.Options{
 		Poll: w.Poll,
 		OnChange: func(tracker *wait.Tracker, changes []wait.Status) {
 			narrator.tell(tracker, changes)
 			observers.note(changes)
 		},
 		OnQuiet: func(tracker *wait.Tracker) { narrator.remind(ctx, tracker) },
-	})
-	observers.stop()
+	}, observers
+}
+
+func (w *Waiter) conclude(ctx context.Context, tracker *wait.Tracker, err error) (wait.Verdict, []kube.Object, error) {
 	statuses, verdict := tracker.Statuses(), tracker.Verdict()
 	w.Ledger.Judged(statuses...)
 	objects := make([]kube.Object, len(statuses))

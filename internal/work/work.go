@@ -16,8 +16,9 @@ type Work interface {
 	Check(ctx context.Context) error
 	// Act starts the work, or finds it again.
 	Act(ctx context.Context) error
-	// Wait returns the verdict. When ctx ends, that is a timeout or a cancellation. The error is the cluster's refusal.
-	Wait(ctx context.Context) (wait.Verdict, error)
+	// Wait calls then once with the verdict, and may return before that, so that an idle step holds no goroutine. When
+	// ctx ends, the verdict is a timeout or a cancellation. The error is the cluster's refusal.
+	Wait(ctx context.Context, then func(wait.Verdict, error))
 	// Snapshot is what the verdict rests on, however the work ended.
 	Snapshot() Snapshot
 }

@@ -1,6 +1,7 @@
 package work_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,13 +49,13 @@ func TestResolve(t *testing.T) {
 		text, want string
 	}{
 		{work.Resolver{}, "cm/c namespace/n", "[ConfigMap default/c Namespace n]"},
-		{work.Resolver{Kubectl: flags.Kubectl{AllNamespaces: true, Selector: "a"}}, "jobs", "[jobs with a]"},
+		{work.Resolver{Kubectl: &flags.Kubectl{AllNamespaces: true, Selector: "a"}}, "jobs", "[jobs with a]"},
 		{work.Resolver{}, gadget, "line 1: the cluster has no kind Gadget"},
 		{work.Resolver{}, crd + "\n---\n" + gadget, "[CustomResourceDefinition d Gadget g]"},
 		{work.Resolver{Missing: work.AllowMissingKinds}, gadget, "[Gadget default/g]"},
 		{work.Resolver{Missing: work.AwaitMissingKinds}, gadget, "[Gadget g]"},
 		{work.Resolver{Missing: work.AwaitMissingKinds}, "{apiVersion: batch/v1, kind: Jbo}", "no kind Jbo"},
-		{work.Resolver{Kubectl: flags.Kubectl{Namespace: "default"}}, elsewhere, "but --namespace says default"},
+		{work.Resolver{Kubectl: &flags.Kubectl{Namespace: "default"}}, elsewhere, "but --namespace says default"},
 		{work.Resolver{Owner: &resource.Owner{Namespace: "default"}}, elsewhere, "garbage collector"},
 		{work.Resolver{Allowed: []string{"default"}}, elsewhere, "is refused"},
 		{work.Resolver{Allowed: []string{"default"}}, "namespace/default", "is refused"},
@@ -68,7 +69,7 @@ func TestResolve(t *testing.T) {
 			} else {
 				selection.Names = must(manifest.ParseNames(strings.Fields(c.text)))
 			}
-			c.resolver.Client = clusterOf(server).Client(kube.ClientOptions{})
+			c.resolver.Client, c.resolver.Kubectl = clusterOf(server).Client(kube.ClientOptions{}), cmp.Or(c.resolver.Kubectl, &flags.Kubectl{})
 			kubetest.Says(t, fmt.Sprint(c.resolver.Resolve(t.Context(), selection)), c.want)
 			kubetest.Equal(t, "requests beyond discovery", server.Calls(""), "")
 		})
