@@ -78,6 +78,10 @@ func (v verbs) writeUndoably(ctx context.Context, t work.Target) (resource.Chang
 			return resource.Change{}, err
 		}
 	}
+	// Only its record could show a restarted step that a JSON patch is in the object already.
+	if v.plan.spec.MergeStrategy == step.JSONPatch && v.restartable && v.plan.kubectl.Subresource == "" && !t.Seen.Exists() {
+		t.Seen = found
+	}
 	change, err := v.writeTarget(ctx, t)
 	v.undo.journal.Record(rollback.Write{
 		Index: t.Index, Body: string(manifest.Encode(v.plan.patchFor(t).Value)), Found: found, Repeated: v.hasPatched(found), Change: change, Err: err,

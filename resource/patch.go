@@ -57,7 +57,7 @@ func (c *Client) Patch(ctx context.Context, target Object, patch []byte, options
 	for try := 0; ; try++ {
 		before, err := w.readBeforePatch(ctx, options.SkipBefore)
 		if err != nil {
-			return Change{}, err
+			return w.finish(ctx, Change{}, nil, err)
 		}
 		lock := w.lockOn(before, try)
 		if options.Strategy == step.JSONPatch && bytes.Contains(patch, []byte("/metadata/resourceVersion")) {
@@ -86,7 +86,7 @@ func (w *write) patch(ctx context.Context, before kube.Object, doc manifest.Docu
 		after, err = w.sendPatch(ctx, before, r)
 	}
 	if err != nil {
-		return Change{}, explainConflict(err)
+		return w.finish(ctx, Change{}, nil, explainConflict(err))
 	}
 	return w.finish(ctx, changeOf(step.OutcomePatched, before, after), r.Body, nil)
 }

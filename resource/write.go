@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -162,6 +163,9 @@ func (w *write) noteTry(before kube.Object, err error) {
 func (w *write) finish(ctx context.Context, change Change, body []byte, err error) (Change, error) {
 	if kube.AnnotationsAreTooLong(err) && w.doc.GetAnnotations()[manifest.LastAppliedKey] != "" {
 		err = kube.WithHint(err, "a client-side apply keeps a copy of the manifest in an annotation; --server-side does not")
+	}
+	if failure, ok := errors.AsType[*kube.Error](err); ok && w.original.Exists() {
+		failure.Ambiguous = true // this try was refused, but an earlier one may have taken effect
 	}
 	if err != nil {
 		return change, err

@@ -160,7 +160,7 @@ func TestRollbackAndOthers(t *testing.T) {
 		"a new object of that name": {func(e *env) {
 			e.delete("widgets", "w")
 			e.post("widgets", widgetWith(next))
-		}, `["new",2]`, "someone else has deleted it"},
+		}, `["new",2]`, "it has been deleted since"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := newEnv(t)

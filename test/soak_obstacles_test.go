@@ -46,7 +46,7 @@ func (o *obstacles) nextRun(killed bool) <-chan struct{} {
 	defer o.mu.Unlock()
 	o.faultsOf, o.killDue, o.untilKill, o.trace = map[string]int{}, make(chan struct{}), -1, append(o.trace, "start")
 	if killed {
-		o.untilKill = 1 + o.dice.IntN(5+2*o.Documents)
+		o.untilKill = 1 + o.dice.IntN(5+o.requestsEach()*o.Documents)
 	}
 	return o.killDue
 }
@@ -60,7 +60,7 @@ func (o *obstacles) decide(r proxy.Request) proxy.Fault {
 	}
 	fault := o.fault(r)
 	if isForWidgets(r) {
-		isWrite := r.IsWrite() && r.Method != http.MethodDelete
+		isWrite := r.IsWrite() && r.Method != http.MethodDelete && r.URL.Query().Get("fieldManager") != "kubestep-rollback"
 		due := o.widgetRequests == o.moveAt
 		if o.move == rivalRaces { // after the step has looked, and before it writes
 			due = isWrite && o.writes == o.moveOn

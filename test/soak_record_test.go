@@ -77,6 +77,7 @@ func (r *record) note(change string, object gjson.Result) {
 		Number: meta.Get("resourceVersion").Int(), UID: meta.Get("uid").Str, Document: int(meta.Get("labels.document").Int()),
 		Created: change == "ADDED", Deleted: change == "DELETED",
 		AsWritten: object.Get("spec.release").Str == "new", End: object.Get("spec.end").Str, Phase: object.Get("status.phase").Str,
+		Release: object.Get("spec.release").Str, Note: object.Get("spec.note").Str,
 		Fresh: object.Get("status.observedGeneration").Int() == meta.Get("generation").Int(),
 	}
 	token, name := meta.Get("labels.soak").Str, meta.Get("name").Str

@@ -47,7 +47,7 @@ func (t *trial) play(account *env) {
 		t.env = t.env.idlePod(t.token)
 		defer t.env.delete("pods", t.token)
 	}
-	for document := 0; t.exists && document < t.Documents; document++ {
+	for document := t.added; t.exists && document < t.Documents; document++ {
 		t.env.must(t.widgets.stagehand.Create(t.widget(document, "old")))
 	}
 	for t.runOnce(t.killed < t.kills) {
@@ -81,6 +81,7 @@ func (t *trial) runOnce(mayKill bool) (killed bool) {
 	case node := <-answered:
 		t.log += node.Raw + "\n"
 		t.verdict = &oracle.Verdict{Phase: node.Get("phase").Str, Seen: versionsIn(node.Get("outputs.parameters.0.value").Str)}
+		t.verdict.RolledBack = strings.Contains(node.Get("message").Str, "\n  rolled back")
 		if strings.Contains(node.Get("message").Str, "timed out") {
 			t.verdict.Reason = string(step.ReasonTimeout)
 		}
@@ -126,6 +127,7 @@ func (t *trial) collect(p *process) {
 		return
 	}
 	t.verdict = &oracle.Verdict{Phase: string(result.Phase), Reason: string(result.Reason), Seen: versionsIn(p.output("seen"))}
+	t.verdict.RolledBack = result.Rollback.Phase == step.PhaseSucceeded
 	for _, object := range result.Objects {
 		if slices.Contains([]step.Outcome{step.OutcomeCreated, step.OutcomeReattached, step.OutcomeRecreated}, object.Outcome) {
 			t.verdict.Owned = append(t.verdict.Owned, object.UID)
@@ -136,7 +138,8 @@ func (t *trial) collect(p *process) {
 	}
 	var saved step.Result
 	file, _ := os.ReadFile(filepath.Join(t.env.dir, "out", "result.json")) // if it is missing, it does not decode
-	if json.Unmarshal(file, &saved) != nil || saved.ExitCode != code || !reflect.DeepEqual(saved.Outputs, result.Outputs) {
+	if json.Unmarshal(file, &saved) != nil || saved.ExitCode != code || !reflect.DeepEqual(saved.Outputs, result.Outputs) ||
+		!reflect.DeepEqual(saved.Rollback, result.Rollback) || result.Rollback.Phase == step.PhaseRunning {
 		t.finds(oracle.LostResult, "result.json lacks the result")
 	}
 	if t.inPod {

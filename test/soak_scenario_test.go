@@ -35,8 +35,10 @@ type scenario struct {
 	plugin, inPod, unreadLog        bool
 	// replayed has a success run once more, after its cleanup.
 	replayed bool
-	kills    int
-	refusal  int32
+	// added is how many documents, the first ones, are not there although exists is set.
+	added   int
+	kills   int
+	refusal int32
 
 	move rivalMove
 	// The move is on this document, and comes before this request for Widgets, counted from 0.
@@ -70,6 +72,12 @@ func newScenario(number int, dice *rand.Rand) scenario {
 		s.exists, s.Cleanup, s.Condition, s.bySelector = true, "never", "", oneIn(3)
 		moves = []rivalMove{rivalDeletes, rivalRecreates}
 	}
+	if s.Action != oracle.Create && s.Action != oracle.Delete && oneIn(2) {
+		s.Rollback, s.Cleanup, s.End = true, "never", oneOf(dice, oracle.Done, oracle.Failed, oracle.Failed, oracle.Failed)
+		if s.Action == oracle.Apply || s.Action == oracle.ServerSideApply {
+			s.exists, s.added = !oneIn(4), dice.IntN(s.Documents)
+		}
+	}
 	if s.exists {
 		moves = append(moves, rivalUndoes)
 	} else if !s.derivedName {
@@ -81,11 +89,19 @@ func newScenario(number int, dice *rand.Rand) scenario {
 	if s.Admission == oracle.Strips {
 		s.kills = 0 // with no mark on its object, a restart has nothing to go by
 	} else if !oneIn(3) {
-		s.move, s.moveOn, s.moveAt = oneOf(dice, moves...), oneOf(dice, 0, dice.IntN(s.Documents)), oneOf(dice, 1, dice.IntN(2*s.Documents+2))
+		s.move, s.moveOn, s.moveAt = oneOf(dice, moves...), oneOf(dice, 0, dice.IntN(s.Documents)), oneOf(dice, 1, dice.IntN(s.requestsEach()*s.Documents+2))
 	}
 	s.plugin, s.replayed = oneIn(6), s.Cleanup == "always" && oneIn(4)
 	s.inPod, s.unreadLog = !s.plugin && oneIn(10), !s.plugin && oneIn(100)
 	return s
+}
+
+// requestsEach is about how many requests the step makes for a document.
+func (s scenario) requestsEach() int {
+	if s.Rollback {
+		return 8
+	}
+	return 2
 }
 
 func (s scenario) String() string {
@@ -96,6 +112,7 @@ func (s scenario) String() string {
 	}{
 		{s.exists, "that exist"}, {s.derivedName, "by generateName"}, {s.bySelector, "by selector"}, {s.Condition != "", "on " + string(s.Condition)},
 		{s.End == oracle.Failed && s.Action != oracle.Delete, "bound to fail"}, {s.Cleanup != "never", "cleanup " + s.Cleanup},
+		{s.Rollback, "with rollback"}, {s.exists && s.added > 0, fmt.Sprintf("but %d are new", s.added)},
 		{s.plugin, "in the plugin"}, {s.inPod, "in a pod"}, {s.unreadLog, "with an unread log"}, {s.replayed, "replayed"},
 		{s.Admission != oracle.Passes, "the webhook " + string(s.Admission)},
 		{s.move != rivalRests, fmt.Sprintf("the rival %s document %d", s.move, s.moveOn)},
@@ -135,6 +152,9 @@ const seenOutput = `outputs: {parameters: [{name: seen, valueFrom: {jqFilter: '[
 // work is the step file's field resource or job.
 func (s scenario) work() string {
 	fields := []string{"timeout: 2m", "cleanup: " + s.Cleanup}
+	if s.Rollback {
+		fields = append(fields, "rollback: true")
+	}
 	if !s.inPod {
 		fields = append(fields, "stepId: "+s.token)
 	}

@@ -100,6 +100,9 @@ func (r soakReport) add(t *trial, history []oracle.Version) {
 		judged := oracle.Case{Plan: t.Plan, Verdict: *t.verdict, History: history, Kills: t.killed, Rewrote: t.rewrote}
 		t.findings = append(t.findings, judged.Judge()...)
 	}
+	if t.Rollback && t.verdict != nil && t.verdict.Phase != "Succeeded" {
+		r.counts[map[bool]string{true: "complete", false: "incomplete or with nothing to undo"}[t.verdict.RolledBack]]++
+	}
 	r.counts["faults"] += t.faults
 	r.counts["kills"] += t.killed
 	r.counts["webhook calls"] += int(t.webhookCalls.Load())
@@ -124,8 +127,9 @@ func (r soakReport) print() {
 	}
 	r.Log("in the way:", list(r.counts, "faults", "kills", "moves of the rival", "webhook calls"))
 	r.Log("verdicts:", list(r.verdicts, slices.Sorted(maps.Keys(r.verdicts))...))
+	r.Log("rollbacks:", list(r.counts, "complete", "incomplete or with nothing to undo"))
 	r.Log("found:", list(r.counts, string(oracle.WrongVerdict), string(oracle.Duplicate), string(oracle.ForeignDeletion),
-		string(oracle.WrongCleanup), string(oracle.LostResult), string(oracle.Hang)))
+		string(oracle.WrongCleanup), string(oracle.WrongRollback), string(oracle.LostResult), string(oracle.Hang)))
 	for _, finding := range slices.SortedFunc(maps.Keys(r.caught), func(a, b oracle.Finding) int { return cmp.Compare(a.What, b.What) }) {
 		steps := r.caught[finding]
 		r.Logf("%d times, first in steps %v: %s", len(steps), steps[:min(len(steps), 5)], finding.What)

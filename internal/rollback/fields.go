@@ -67,6 +67,12 @@ func isRoutine(path string) bool {
 		strings.HasPrefix(path, "spec.") && slices.Contains([]string{"replicas", "parallelism", "suspend", "paused", "schedulingGates"}, name)
 }
 
+// isSubstance reports a field that is neither routine nor part of the object's name and metadata.
+func isSubstance(path string) bool {
+	top, _, _ := strings.Cut(path, ".")
+	return !isRoutine(path) && !slices.Contains([]string{"apiVersion", "kind", "metadata"}, top)
+}
+
 // keyed is a list whose items have names.
 type keyed struct {
 	order []string

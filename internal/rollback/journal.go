@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/json"
+
 	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/resource"
 	"github.com/kubestep/kubestep/step"
@@ -60,8 +62,9 @@ type entry struct {
 	index         int
 	fate          fate
 	before, after kube.Object
-	// unanswered is the body of a last write that may or may not have taken effect.
-	unanswered string
+	// body is that of the last write. unanswered says that it may or may not have taken effect.
+	body       string
+	unanswered bool
 }
 
 // Record notes a write, also one that failed.
@@ -90,15 +93,21 @@ func (j *Journal) Record(w Write) {
 	case outcome == step.OutcomeReattached:
 		e.fate = reattached
 	}
-	if after.Exists() {
+	// The reply to a write to scale is a Scale, and says no more of the object than no reply does.
+	e.body, e.unanswered = w.Body, !after.Exists() || after.Get("kind").Str == "Scale" && after.Kind().Name != "Scale"
+	if !e.unanswered {
 		e.after = after
-	} else {
-		e.unanswered = w.Body
 	}
 	if j.entries == nil {
 		j.entries = map[string]*entry{}
 	}
 	j.entries[key] = e
+}
+
+// sent is the manifest or the patch. A JSON patch has no fields to compare.
+func (e *entry) sent() (body fields) {
+	_ = json.Unmarshal([]byte(e.body), &body)
+	return body
 }
 
 // isRefusal reports an error which proves that nothing was written.

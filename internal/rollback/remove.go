@@ -26,7 +26,11 @@ func (u *undoing) findCreated(ctx context.Context, e *entry) (kube.Object, error
 		return kube.Object{}, nil
 	case !answered && mark == "":
 		return now, errors.New("the step's write got no reply, and nothing shows that the step made it")
-	case e.unanswered != "":
+	}
+	if taken := u.takenFrom(e.sent(), now); len(taken) > 0 {
+		return now, changedByOthers(taken)
+	}
+	if e.unanswered {
 		return now, nil
 	}
 	if edits := editsTo(e.after, now); len(edits) > 0 {
@@ -38,6 +42,14 @@ func (u *undoing) findCreated(ctx context.Context, e *entry) (kube.Object, error
 	return now, nil
 }
 
+// takenFrom lists the fields of a manifest that others have given another value. It needs no reply to compare with.
+func (u *undoing) takenFrom(sent fields, now kube.Object) []string {
+	content := contentOf(now)
+	withTheirs, _ := new(reversal).revert("", versions{sent, content, content}, u.claimsOn(now)).(fields)
+	had := leavesOf(sent)
+	return slices.DeleteFunc(differences(sent, withTheirs), func(path string) bool { return had[path] == nil || !isSubstance(path) })
+}
+
 // editsTo leaves out what was only filled in, since controllers do that to a new object: a pod's node, a claim's volume
 // or a token's data.
 func editsTo(made, now kube.Object) []string {
@@ -46,7 +58,7 @@ func editsTo(made, now kube.Object) []string {
 	return slices.DeleteFunc(differences(content, contentOf(now)), func(path string) bool {
 		top, _, _ := strings.Cut(path, ".")
 		addsData := isBag(top) && content[top] != nil
-		return isRoutine(path) || top == "metadata" && path != lastApplied || had[path] == nil && !addsData
+		return !isSubstance(path) && path != lastApplied || had[path] == nil && !addsData
 	})
 }
 

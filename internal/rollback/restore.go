@@ -10,7 +10,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/manifest"
@@ -20,7 +19,7 @@ import (
 )
 
 var (
-	errGone      = errors.New("someone else has deleted it")
+	errGone      = errors.New("it has been deleted since")
 	errReleased  = errors.New("someone else has written a manifest to it since")
 	errLostRaces = errors.New("someone else keeps changing it")
 )
@@ -82,23 +81,21 @@ func (u *undoing) reverted(e *entry, now kube.Object) (fields, reversal) {
 
 // settle takes a read for the reply that never came, unless it has a new value that the step did not send.
 func (e *entry) settle(now kube.Object) error {
-	if e.unanswered == "" {
+	if !e.unanswered {
 		return nil
 	}
-	var body fields
-	_ = json.Unmarshal([]byte(e.unanswered), &body) // a JSON patch has no fields to compare
 	last := e.after
 	if !last.Exists() {
 		last = e.before
 	}
-	sent, found := leavesOf(body), leavesOf(contentOf(now))
+	sent, found := leavesOf(e.sent()), leavesOf(contentOf(now))
 	foreign := slices.DeleteFunc(differences(contentOf(last), contentOf(now)), func(path string) bool {
 		return sent[path] == nil || isRoutine(path) || same(sent[path], found[path])
 	})
 	if len(foreign) > 0 {
 		return fmt.Errorf("the step's write got no reply, and %s has a value that it did not send", present.SomeOf(foreign))
 	}
-	e.after, e.unanswered = now, ""
+	e.after, e.unanswered = now, false
 	return nil
 }
 

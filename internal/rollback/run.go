@@ -86,7 +86,7 @@ func (u *undoing) begin(ctx context.Context, t *task) {
 	case t.fate == reattached && u.Force:
 		t.outcome, t.note = step.UndoNotRestored, "an earlier run of this step made it, and may have deleted an older object for that"
 	case t.fate != updated:
-	case !t.before.Exists(), t.unanswered == "" && t.before.Version() == t.after.Version():
+	case !t.before.Exists(), !t.unanswered && t.before.Version() == t.after.Version():
 		t.outcome = step.UndoUnchanged
 	default:
 		err := u.restore(ctx, t)
@@ -120,7 +120,7 @@ func (u *undoing) doubt(t *task, tasks []*task) {
 		t.outcome, t.note = step.UndoNotRestored, "an earlier run of this step may have written it"+unknown
 	case matched && used >= 0:
 		t.outcome, t.note = step.UndoNotRestored, "it named the new "+tasks[used].after.String()+" already when this run began"+unknown
-	case matched && failedOn && t.outcome == step.UndoUnchanged:
+	case matched && failedOn && stateOf(u.Rules, t.before) != condition.Met:
 		t.outcome, t.note = step.UndoNotRestored, "it had the step's values already when this run began"+unknown
 	case used >= 0:
 		t.outcome, t.note = step.UndoNotRestored, "someone else has made it name the new "+tasks[used].after.String()
@@ -137,5 +137,5 @@ func (u *undoing) matchedAlready(t *task) bool {
 		return applied == t.after.Annotation(manifest.LastAppliedKey)
 	}
 	changed := differences(contentOf(t.before), contentOf(t.after))
-	return u.Action != step.Patch && len(slices.DeleteFunc(changed, isRoutine)) == 0
+	return len(slices.DeleteFunc(changed, isRoutine)) == 0 && slices.ContainsFunc(keysOf(leavesOf(t.sent())), isSubstance)
 }

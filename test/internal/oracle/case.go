@@ -32,6 +32,8 @@ type Version struct {
 	// AsWritten says that the fields that the step sets have the step's values.
 	AsWritten  bool
 	End, Phase string
+	// Release is "old", "new" or "theirs". Note is a field that only the rival writes.
+	Release, Note string
 	// Fresh says that the status is about this spec.
 	Fresh bool
 }
@@ -80,6 +82,7 @@ type Plan struct {
 	// End is that of the last document, or of the command. The other documents have Done.
 	End       string
 	Cleanup   string
+	Rollback  bool
 	Admission Admission
 }
 
@@ -92,6 +95,8 @@ type Verdict struct {
 	Seen []int64
 	// Owned are the UIDs of the objects that the step says it created.
 	Owned []string
+	// RolledBack says that the step claims to have undone all that it did.
+	RolledBack bool
 }
 
 // Case is one step, over all its restarts.
@@ -114,6 +119,7 @@ const (
 	Duplicate       Kind = "duplicates"
 	ForeignDeletion Kind = "foreign deletions"
 	WrongCleanup    Kind = "wrong cleanups"
+	WrongRollback   Kind = "wrong rollbacks"
 	LostResult      Kind = "lost results"
 	Hang            Kind = "hangs"
 )

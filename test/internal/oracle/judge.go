@@ -6,6 +6,7 @@ import "slices"
 func (c Case) Judge() (findings []Finding) {
 	for _, finding := range []Finding{
 		{WrongVerdict, c.wrongVerdict()}, {Duplicate, c.duplicate()}, {ForeignDeletion, c.foreignDeletion()}, {WrongCleanup, c.wrongCleanup()},
+		{WrongRollback, c.wrongRollback()},
 	} {
 		if finding.What != "" {
 			findings = append(findings, finding)
@@ -190,6 +191,9 @@ func (c Case) foreignDeletion() string {
 func (c Case) wrongCleanup() string {
 	if c.Admission == Strips {
 		return "" // nothing proves what is the step's own
+	}
+	if c.Rollback && c.Phase != "Succeeded" {
+		return "" // wrongRollback judges it
 	}
 	own := func(v Version) bool { return v.Created && v.By == Step }
 	wanted := c.Cleanup == "always" || c.Cleanup == "onFailure" && c.Phase != "Succeeded"

@@ -18,6 +18,13 @@ func history(text string) (versions []Version) {
 		switch words[1] {
 		case "creates", "writes":
 			v.End, v.AsWritten, v.Fresh = Done, v.By == Step, false
+			v.Release = map[Actor]string{Step: "new", Stagehand: "old", Rival: "theirs"}[v.By]
+		case "restores":
+			v.AsWritten, v.Release = false, "old"
+		case "resets":
+			v.AsWritten, v.Release, v.Note = false, "old", ""
+		case "touches":
+			v.Note = "theirs"
 		case "spoils":
 			v.End, v.AsWritten, v.Fresh = Failed, false, false
 		case "finishes":
@@ -74,5 +81,36 @@ func TestJudge(t *testing.T) {
 		if len(findings) > 0 != (c.want != "") || slices.ContainsFunc(findings, func(f Finding) bool { return f.Kind != c.want }) {
 			t.Errorf("%s with %v after %q: got %v, want %q", c.plan.Action, c.verdict, c.history, findings, c.want)
 		}
+	}
+}
+
+func TestJudgeRollback(t *testing.T) {
+	const release = "stagehand creates a1, step creates a0, step writes a1, "
+	for _, c := range []struct {
+		history string
+		claims  bool
+		kills   int
+		want    string
+	}{
+		{release + "step restores a1, step deletes a0", true, 0, ""},
+		{release + "rival touches a1, step restores a1, step deletes a0", true, 0, ""},
+		{release + "rival writes a1", false, 0, ""},
+		{release + "operator finishes a1", false, 1, ""},
+		{release + "rival touches a1, step resets a1, step deletes a0", true, 0, "overwrote"},
+		{release + "rival writes a1, step restores a1", false, 0, "overwrote"},
+		{release + "rival writes a0, step restores a1, step deletes a0", true, 0, "deleted someone else's change"},
+		{"stagehand creates a1, rival writes a1, step writes a1, step restores a1", true, 0, "not the one before"},
+		{release + "step deletes a0, step restores a1", true, 0, "may still use"},
+		{release + "rival writes a1, step deletes a0", false, 0, "may still use"},
+		{release + "step restores a1", false, 0, "for no cause"},
+		{release + "rival writes a0", true, 0, "says that it rolled back"},
+	} {
+		got := Case{Plan: Plan{Rollback: true}, Verdict: Verdict{Phase: "Failed", RolledBack: c.claims}, History: history(c.history), Kills: c.kills}.wrongRollback()
+		if (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
+			t.Errorf("after %q: got %q, want %q", c.history, got, c.want)
+		}
+	}
+	if (Case{Plan: Plan{Rollback: true}, Verdict: Verdict{Phase: "Succeeded"}, History: history(release + "step restores a1")}).wrongRollback() == "" {
+		t.Error("a success may not roll back")
 	}
 }
