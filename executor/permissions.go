@@ -69,9 +69,12 @@ func (n *needs) collect(ctx context.Context) {
 		n.forJob()
 	} else {
 		targets := n.targets(ctx)
+		// If waitOn chooses none, it holds a placeholder or a short name that only a cluster knows.
+		chosen := func(t work.Target) bool { return t.Matches(n.spec.WaitOn) }
+		all := n.spec.WaitOn == "" || !slices.ContainsFunc(targets, chosen)
 		for _, t := range targets {
 			n.forAction(t)
-			if n.waits() && (n.spec.WaitOn == "" || t.Matches(n.spec.WaitOn)) && !t.Kind.CreateOnly {
+			if n.waits() && (all || chosen(t)) && !t.Kind.CreateOnly {
 				n.forWait(t)
 				n.forPods(t.Ref)
 			}

@@ -65,6 +65,7 @@ func (n *needs) forAction(t work.Target) {
 	if kubectl.Force || action == step.Apply && subresource == "" {
 		n.forCleanup(ref)
 	}
+	n.forRollback(ref)
 	switch isScale := subresource == "scale"; { // the reply is then a Scale, and not the object
 	case n.spec.Diff:
 		n.Add(rbac.Must("for the diff"), ref, "", kube.Get)
@@ -102,6 +103,29 @@ func (n *needs) forRecreation(why rbac.Purpose, ref kube.Ref) {
 func (n *needs) forCleanup(ref kube.Ref) {
 	if n.options.Cleanup != step.CleanupNever && !n.kubectl.IsDryRun() {
 		n.Add(rbac.Must("for cleanup"), ref, "", kube.Delete)
+	}
+}
+
+// forRollback is about the whole object, also after a write to its scale.
+func (n *needs) forRollback(ref kube.Ref) {
+	if !n.spec.Rollback || n.kubectl.IsDryRun() {
+		return
+	}
+	why := rbac.Must("for rollback")
+	n.Add(why, ref, "", kube.Get)
+	switch action := n.spec.Action; {
+	case action == step.Replace && n.kubectl.Force: // what it deletes cannot be restored
+		return
+	case action == step.Replace:
+		n.Add(why, ref, "", kube.Update)
+	case action == step.Apply && n.kubectl.Subresource == "":
+		n.Add(why, ref, "", kube.Patch, kube.Delete)
+	default:
+		n.Add(why, ref, "", kube.Patch)
+	}
+	// What has no status is ready as soon as it is restored.
+	if n.options.Poll == 0 && (ref.Kind.HasStatus() || !condition.IsBuiltIn(ref.Kind.Group())) {
+		n.Add(toWatch, ref, "", kube.Watch)
 	}
 }
 
@@ -222,6 +246,7 @@ func (n *needs) forJob() {
 		n.Add(toWatch, job, "", kube.Watch)
 	}
 	n.Add(toWatch, pods, "", kube.Watch)
-	n.Add(rbac.May("to call off a Job that cannot start"), job, "", kube.Patch)
+	n.Add(rbac.May("to end a Job that cannot start or cannot finish"), job, "", kube.Patch)
+	n.Add(rbac.May("to stop a pod that an injected container keeps running"), pods, "", kube.Patch)
 	n.forEvents(namespace)
 }

@@ -45,11 +45,20 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: kubestep-executor-plugin}
 rules:
-- {apiGroups: [batch], resources: [jobs], verbs: [create, get, list, watch, delete]} # with list, many waits share one watch
+- {apiGroups: [batch], resources: [jobs], verbs: [create, get, delete]}
 - {apiGroups: [""], resources: [configmaps], verbs: [create, get, patch]}
-- {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
-# To tell a stopped workflow from a restart. Without it, a stopped workflow's objects are left.
-- {apiGroups: [argoproj.io], resources: [workflows], verbs: [get]}
-# Optional: to say why a Job is stuck or has failed.
+# Optional: to stop a pod that an injected container keeps running.
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+# Optional: to say why something is stuck or has failed.
+- {apiGroups: [""], resources: [pods], verbs: [watch]}
 - {apiGroups: [""], resources: [events], verbs: [list, watch]}
+# Optional: to react at once; without watch, the step polls.
+- {apiGroups: [batch], resources: [jobs], verbs: [watch]}
+# Optional: to end a Job that cannot start or cannot finish.
+- {apiGroups: [batch], resources: [jobs], verbs: [patch]}
+# Optional: to clean up when the workflow is stopped.
+- {apiGroups: [argoproj.io], resources: [workflows], verbs: [get]}
+# Optional, and not printed by `kubestep rbac`: with list, many waits share one watch.
+- {apiGroups: [batch], resources: [jobs], verbs: [list]}

@@ -12,14 +12,16 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: workflow}
 rules:
-- {apiGroups: [argoproj.io], resources: [workflowtaskresults], verbs: [create, patch]}
-# What the examples act on. Without watch, a step polls.
-- {apiGroups: [batch], resources: [jobs], verbs: [create, get, watch, delete]}
+- {apiGroups: [argoproj.io], resources: [workflows], verbs: [create, get, delete]}
+- {apiGroups: [batch], resources: [jobs], verbs: [create, get, delete]}
 - {apiGroups: [""], resources: [configmaps], verbs: [create, get, patch]}
-- {apiGroups: [argoproj.io], resources: [workflows], verbs: [create, watch, delete]}
-# To tell a deleted step pod from a stopped workflow. child-workflow.yaml needs the first too.
-- {apiGroups: [argoproj.io], resources: [workflows], verbs: [get]}
-- {apiGroups: [""], resources: [pods], verbs: [get]}
-# Optional: to say why a Job is stuck or has failed.
+# Only for Argo's own reporting, as with its executor.
+- {apiGroups: [argoproj.io], resources: [workflowtaskresults], verbs: [create, patch]}
+# Optional: to say why something is stuck or has failed.
 - {apiGroups: [""], resources: [pods, events], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+# Optional: to react at once; without watch, the step polls.
+- {apiGroups: [argoproj.io], resources: [workflows], verbs: [watch]}
+- {apiGroups: [batch], resources: [jobs], verbs: [watch]}
+# Optional: to leave the work of a deleted step pod to its retry.
+- {apiGroups: [""], resources: [pods], verbs: [get]}

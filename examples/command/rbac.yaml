@@ -12,7 +12,18 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: count-words}
 rules:
-- {apiGroups: [batch], resources: [jobs], verbs: [create, get, watch, delete]}
-- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+- {apiGroups: [batch], resources: [jobs], verbs: [create, get, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [list]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
-- {apiGroups: [""], resources: [pods/exec], verbs: [create, get]}
+- {apiGroups: [""], resources: [pods/exec], verbs: [create]}
+# Optional: to work in the pod over a WebSocket; without get, the step uses SPDY.
+- {apiGroups: [""], resources: [pods/exec], verbs: [get]}
+# Optional: to stop a pod that an injected container keeps running.
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+# Optional: to say why something is stuck or has failed.
+- {apiGroups: [""], resources: [events], verbs: [list, watch]}
+# Optional: to react at once; without watch, the step polls.
+- {apiGroups: [batch], resources: [jobs], verbs: [watch]}
+- {apiGroups: [""], resources: [pods], verbs: [watch]}
+# Optional: to end a Job that cannot start or cannot finish.
+- {apiGroups: [batch], resources: [jobs], verbs: [patch]}

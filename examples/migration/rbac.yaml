@@ -12,6 +12,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: migrate}
 rules:
-- {apiGroups: [batch], resources: [jobs], verbs: [create, get, watch, delete]}
-- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+- {apiGroups: [batch], resources: [jobs], verbs: [create, get, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [list]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+# Optional: to say why something is stuck or has failed.
+- {apiGroups: [""], resources: [events], verbs: [list, watch]}
+# Optional: to react at once; without watch, the step polls.
+- {apiGroups: [batch], resources: [jobs], verbs: [watch]}
+- {apiGroups: [""], resources: [pods], verbs: [watch]}

@@ -12,9 +12,12 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: release}
 rules:
-- {apiGroups: [apps], resources: [deployments], verbs: [create, get, patch, watch, delete]}
-- {apiGroups: [""], resources: [configmaps, services], verbs: [create, get, patch, watch, delete]}
-# Only to say why a release failed.
-- {apiGroups: [apps], resources: [replicasets], verbs: [list]}
+- {apiGroups: [""], resources: [configmaps, services], verbs: [create, get, patch, delete]}
+- {apiGroups: [apps], resources: [deployments], verbs: [create, get, patch, delete]}
+# Optional: to say why something is stuck or has failed.
 - {apiGroups: [""], resources: [pods, events], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+- {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+# Optional: to react at once; without watch, the step polls.
+- {apiGroups: [""], resources: [configmaps, services], verbs: [watch]}
+- {apiGroups: [apps], resources: [deployments], verbs: [watch]}

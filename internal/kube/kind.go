@@ -48,6 +48,12 @@ func (k Kind) IsSecret() bool { return k.Is(Kind{APIVersion: "v1", Name: "Secret
 // HasStatus reports whether the kind has a status subresource.
 func (k Kind) HasStatus() bool { return slices.Contains(k.Subresources, "status") }
 
+// AlsoCalled is the kind with one more short name.
+func (k Kind) AlsoCalled(shortName string) Kind {
+	k.shortNames = append(slices.Clip(k.shortNames), shortName)
+	return k
+}
+
 // Answers reports whether word names the kind as kubectl takes it: the kind, its plural or a short name, with or
 // without ".group" or ".version.group".
 func (k Kind) Answers(word string) bool {

@@ -37,10 +37,10 @@ type Kinds struct {
 }
 
 // builtIn returns the first of Kubernetes' own kinds that matches.
-func builtIn(matches func(kind kube.Kind, shortNames []string) bool) (kube.Kind, bool) {
+func builtIn(matches func(kube.Kind) bool) (kube.Kind, bool) {
 	for line := range strings.Lines(builtInText) {
 		words := strings.Fields(line)
-		kind, shortNames := regular(words[0], words[1]), []string{}
+		kind := regular(words[0], words[1])
 		for _, word := range words[2:] {
 			switch word {
 			case "cluster":
@@ -50,10 +50,10 @@ func builtIn(matches func(kind kube.Kind, shortNames []string) bool) (kube.Kind,
 			case "createOnly":
 				kind.CreateOnly = true
 			default:
-				shortNames = append(shortNames, word)
+				kind = kind.AlsoCalled(word)
 			}
 		}
-		if matches(kind, shortNames) {
+		if matches(kind) {
 			return kind, true
 		}
 	}
@@ -102,7 +102,7 @@ const kindIsUnknown = "a kind depends on a placeholder that has no value, so its
 func (k *Kinds) Of(ctx context.Context, apiVersion, name string) (_ []kube.Kind, doubt string) {
 	guess := regular(apiVersion, name)
 	same := func(kind kube.Kind) bool { return kind.Group() == guess.Group() && kind.Name == name }
-	if kind, found := builtIn(func(kind kube.Kind, _ []string) bool { return same(kind) }); found {
+	if kind, found := builtIn(same); found {
 		return []kube.Kind{kind}, ""
 	}
 	if k.isUnknown(guess.Group()) || k.isUnknown(name) {
@@ -130,15 +130,13 @@ func (k *Kinds) Of(ctx context.Context, apiVersion, name string) (_ []kube.Kind,
 // Named is Of for one of kubectl's words, which may be a category of several kinds.
 func (k *Kinds) Named(ctx context.Context, word string) (_ []kube.Kind, doubt string) {
 	name, group, _ := strings.Cut(strings.ToLower(word), ".")
-	if kind, found := builtIn(func(kind kube.Kind, shortNames []string) bool {
-		return kind.Answers(word) || slices.Contains(shortNames, name) && kind.Answers(kind.Plural+"."+group)
-	}); found {
+	answers := func(kind kube.Kind) bool { return kind.Answers(word) }
+	if kind, found := builtIn(answers); found {
 		return []kube.Kind{kind}, ""
 	}
 	if k.isUnknown(word) {
 		return nil, kindIsUnknown
 	}
-	answers := func(kind kube.Kind) bool { return kind.Answers(word) }
 	if i := slices.IndexFunc(k.defined, answers); i >= 0 {
 		return k.defined[i : i+1], ""
 	}

@@ -69,8 +69,10 @@ type Proxy struct {
 	upstream *httputil.ReverseProxy
 	decide   func(Request) Fault
 
-	mu   sync.Mutex
-	seen []Request
+	mu        sync.Mutex
+	seen      []Request
+	answered  []Request
+	forbidden []string
 }
 
 type connKey struct{}
@@ -90,6 +92,7 @@ func New(to *rest.Config, decide func(Request) Fault) (*Proxy, error) {
 			r.Out.Header.Del("Authorization")
 		},
 	}}
+	p.upstream.ModifyResponse = p.noteAnswer
 	p.server = httptest.NewUnstartedServer(p)
 	p.server.EnableHTTP2, p.server.Config.ErrorLog = true, quiet
 	p.server.Config.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
@@ -128,6 +131,36 @@ func (p *Proxy) Seen() []Request {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return append([]Request(nil), p.seen...)
+}
+
+// Forbidden returns the bodies of the API server's 403s so far.
+func (p *Proxy) Forbidden() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return append([]string(nil), p.forbidden...)
+}
+
+// Answered returns the requests that the API server has begun to answer. They have no Number.
+func (p *Proxy) Answered() []Request {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return append([]Request(nil), p.answered...)
+}
+
+func (p *Proxy) noteAnswer(response *http.Response) (err error) {
+	var refusal []byte
+	if response.StatusCode == http.StatusForbidden {
+		refusal, err = io.ReadAll(response.Body)
+		_ = response.Body.Close()
+		response.Body = io.NopCloser(bytes.NewReader(refusal))
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.answered = append(p.answered, Request{Request: response.Request})
+	if refusal != nil {
+		p.forbidden = append(p.forbidden, string(refusal))
+	}
+	return err
 }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
