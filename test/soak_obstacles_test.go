@@ -33,7 +33,8 @@ type obstacles struct {
 	killDue                chan struct{}
 	faultsOf               map[string]int
 	faults, widgetRequests int
-	writes                 int
+	writes, sharedWatches  int
+	gathering              bool
 	// rewrote says that the step sent more writes than documents, or that one of them met a fault.
 	moved, rewrote bool
 	// trace is for the reader of a finding.
@@ -54,6 +55,20 @@ func (o *obstacles) nextRun(killed bool) <-chan struct{} {
 func (o *obstacles) decide(r proxy.Request) proxy.Fault {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	// The company's requests are not the step's, so they bring on no kill and no move.
+	switch query := r.URL.Query(); {
+	case strings.Contains(r.String(), company):
+		return proxy.None
+	case o.inCompany && isForWidgets(r) && r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/widgets") && !query.Has("fieldSelector") && !query.Has("labelSelector"):
+		fault := o.fault(r)
+		o.trace = append(o.trace, strings.TrimSpace("shared: "+r.String()+" "+string(fault)))
+		if r.IsWatch() {
+			o.sharedWatches++
+		}
+		return fault
+	case o.gathering:
+		return proxy.None
+	}
 	if o.untilKill--; o.untilKill == 0 {
 		due := o.killDue
 		time.AfterFunc(time.Duration(o.dice.IntN(20_000))*time.Microsecond, func() { close(due) })
@@ -75,6 +90,22 @@ func (o *obstacles) decide(r proxy.Request) proxy.Fault {
 	}
 	o.trace = append(o.trace, strings.TrimSpace(r.String()+" "+string(fault)))
 	return fault
+}
+
+// company is a Widget that never ends. Other steps of a plugin wait on it, so that the scenario's step shares their watch.
+const company = "company"
+
+func (o *obstacles) gatherCompany(a *agent) {
+	setGathering := func(to bool) {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.gathering = to
+	}
+	setGathering(true)
+	defer setGathering(false)
+	for i := range 5 {
+		a.ask(fmt.Sprintf("{resource: {stepId: c%d, action: get, flags: [widgets.test.kubestep.io, %s], successCondition: status.phase == Never}}", i, company))
+	}
 }
 
 var soakFaults = slices.Concat(proxy.All(), proxy.Front())

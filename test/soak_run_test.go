@@ -68,6 +68,9 @@ func (t *trial) runOnce(mayKill bool) (killed bool) {
 	switch args := []string{"run", "-", "--outputs-dir", "out"}; {
 	case t.plugin:
 		a := t.env.plugin()
+		if t.inCompany {
+			t.gatherCompany(a)
+		}
 		go t.poll(a, answered)
 		p = a.process
 	case t.unreadLog:

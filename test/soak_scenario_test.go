@@ -31,8 +31,8 @@ type scenario struct {
 	// token is the label "soak" of its objects, and starts their names.
 	token string
 	// exists says that the objects are there before the step.
-	exists, derivedName, bySelector bool
-	plugin, inPod, unreadLog        bool
+	exists, derivedName, bySelector     bool
+	plugin, inCompany, inPod, unreadLog bool
 	// replayed has a success run once more, after its cleanup.
 	replayed bool
 	// added is how many documents, the first ones, are not there although exists is set.
@@ -93,6 +93,7 @@ func newScenario(number int, dice *rand.Rand) scenario {
 	}
 	s.plugin, s.replayed = oneIn(6), s.Cleanup == "always" && oneIn(4)
 	s.inPod, s.unreadLog = !s.plugin && oneIn(10), !s.plugin && oneIn(100)
+	s.inCompany = s.plugin && number%3 != 0
 	return s
 }
 
@@ -113,7 +114,7 @@ func (s scenario) String() string {
 		{s.exists, "that exist"}, {s.derivedName, "by generateName"}, {s.bySelector, "by selector"}, {s.Condition != "", "on " + string(s.Condition)},
 		{s.End == oracle.Failed && s.Action != oracle.Delete, "bound to fail"}, {s.Cleanup != "never", "cleanup " + s.Cleanup},
 		{s.Rollback, "with rollback"}, {s.exists && s.added > 0, fmt.Sprintf("but %d are new", s.added)},
-		{s.plugin, "in the plugin"}, {s.inPod, "in a pod"}, {s.unreadLog, "with an unread log"}, {s.replayed, "replayed"},
+		{s.plugin, "in the plugin"}, {s.inCompany, "beside other waits"}, {s.inPod, "in a pod"}, {s.unreadLog, "with an unread log"}, {s.replayed, "replayed"},
 		{s.Admission != oracle.Passes, "the webhook " + string(s.Admission)},
 		{s.move != rivalRests, fmt.Sprintf("the rival %s document %d", s.move, s.moveOn)},
 	} {

@@ -35,6 +35,7 @@ func TestSoak(t *testing.T) {
 		e.must(loadImages())
 	}
 	e.workflowUID()
+	e.post("widgets", widget("name: "+company))
 	widgets, jobs, account := e.record("widgets"), e.record("jobs"), e.limitedTo(rule("*", `"*"`, `"*"`))
 	recordOf := func(t *trial) *record { return map[bool]*record{false: widgets, true: jobs}[t.Action == oracle.Job] }
 
@@ -105,6 +106,7 @@ func (r soakReport) add(t *trial, history []oracle.Version) {
 	}
 	r.counts["faults"] += t.faults
 	r.counts["kills"] += t.killed
+	r.counts["shared watches"] += t.sharedWatches
 	r.counts["webhook calls"] += int(t.webhookCalls.Load())
 	if t.moved {
 		r.counts["moves of the rival"]++
@@ -126,6 +128,7 @@ func (r soakReport) print() {
 		return strings.Join(names, ", ")
 	}
 	r.Log("in the way:", list(r.counts, "faults", "kills", "moves of the rival", "webhook calls"))
+	r.Log("in the plugin:", list(r.counts, "shared watches"))
 	r.Log("verdicts:", list(r.verdicts, slices.Sorted(maps.Keys(r.verdicts))...))
 	r.Log("rollbacks:", list(r.counts, "complete", "incomplete or with nothing to undo"))
 	r.Log("found:", list(r.counts, string(oracle.WrongVerdict), string(oracle.Duplicate), string(oracle.ForeignDeletion),

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Tagged is a struct field with the tags that declare it as part of the step.
@@ -21,8 +22,19 @@ type Tagged struct {
 	Help     string
 }
 
-// TaggedFields lists the fields of a struct that have a json or a flag tag, those of embedded structs included.
+var taggedByType sync.Map // reflect.Type to []Tagged
+
+// TaggedFields lists the fields of a struct that have a json or a flag tag, those of embedded structs included. The
+// list is shared, and must not be changed.
 func TaggedFields(structType reflect.Type) []Tagged {
+	fields, known := taggedByType.Load(structType)
+	if !known {
+		fields, _ = taggedByType.LoadOrStore(structType, readTags(structType))
+	}
+	return fields.([]Tagged)
+}
+
+func readTags(structType reflect.Type) []Tagged {
 	var fields []Tagged
 	for _, field := range reflect.VisibleFields(structType) {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")

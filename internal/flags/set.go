@@ -101,6 +101,9 @@ func apply[T step.Resource | step.Job](action step.Action, entries []string, tar
 		return Kubectl{}, err
 	}
 	kubectl := defaults(action)
+	if len(entries) == 0 {
+		return *kubectl, nil
+	}
 	set := newSet(action, kubectl, target)
 	// Argo's templates pass these, and they change nothing here.
 	set.StringP("output", "o", "", "")
@@ -175,7 +178,8 @@ func newSet(action step.Action, targets ...any) *pflag.FlagSet {
 			continue
 		}
 		fields := reflect.ValueOf(target).Elem()
-		for _, field := range document.TaggedFields(fields.Type()) {
+		tagged := document.TaggedFields(fields.Type())
+		for i, field := range tagged {
 			if field.Flag == "" || !appliesTo(field, action) || set.Lookup(field.Flag) != nil {
 				continue
 			}
@@ -183,7 +187,7 @@ func newSet(action step.Action, targets ...any) *pflag.FlagSet {
 			if len(field.Enum) > 0 {
 				help += " One of: " + strings.Join(field.Enum, ", ") + "."
 			}
-			flag := set.VarPF(&value{field: field, into: fields.FieldByIndex(field.Index)}, field.Flag, field.Short, help)
+			flag := set.VarPF(&value{field: &tagged[i], into: fields.FieldByIndex(field.Index)}, field.Flag, field.Short, help)
 			if flag.NoOptDefVal = field.Bare; field.Type.Kind() == reflect.Bool {
 				flag.NoOptDefVal = "true"
 			}
@@ -194,7 +198,7 @@ func newSet(action step.Action, targets ...any) *pflag.FlagSet {
 
 // value is a flag that is stored in a struct field.
 type value struct {
-	field document.Tagged
+	field *document.Tagged
 	into  reflect.Value
 	given []string
 }
