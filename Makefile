@@ -2,7 +2,9 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 IMAGE ?= localhost/kubestep:dev
 ARCH ?= $(shell go env GOARCH)
 PLATFORMS := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64 windows_arm64
-BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.gitVersion=$(VERSION)'
+# These are mostly generated code that never runs here, and without inlining they are 0.8 MB smaller.
+SMALL = -gcflags=k8s.io/...=-l -gcflags=google.golang.org/...=-l -gcflags=github.com/google/...=-l
+BUILD = CGO_ENABLED=0 go build -trimpath $(SMALL) -ldflags '-s -w -X main.gitVersion=$(VERSION)'
 
 # KUBESTEP_TEST_KUBECONFIG points the tests at a cluster of your own; see docs/development.md.
 IN_CLUSTER = $(if $(KUBESTEP_TEST_KUBECONFIG),,hack/cluster.sh run)

@@ -2,6 +2,7 @@ package test
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -31,6 +32,11 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	flag.Parse()
+	if testing.Short() {
+		fmt.Println("-short leaves out the end-to-end tests")
+		return
+	}
 	err := setUp()
 	code := 1
 	if err != nil {
@@ -68,7 +74,8 @@ func build(to, source string, env []string, flags ...string) error {
 }
 
 func buildStatic(to, source, system string) error {
-	return build(to, source, []string{"CGO_ENABLED=0", "GOOS=" + system}, "-trimpath", "-ldflags=-s -w")
+	return build(to, source, []string{"CGO_ENABLED=0", "GOOS=" + system}, "-trimpath", "-ldflags=-s -w",
+		"-gcflags=k8s.io/...=-l", "-gcflags=google.golang.org/...=-l", "-gcflags=github.com/google/...=-l") // as the Makefile
 }
 
 // releaseBinary is built as the Makefile builds it.
