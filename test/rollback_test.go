@@ -18,8 +18,8 @@ import (
 // failsAtOnce fails a step on its first object, once all is written.
 var failsAtOnce = []string{"--rollback", "--timeout=2m", "--failure=metadata.name", "--success=nothing"}
 
-func failsOn(kind string, flags ...string) []string {
-	return slices.Concat(failsAtOnce, flags, []string{"--wait-on=" + kind})
+func failsOnConfigMap(flags ...string) []string {
+	return slices.Concat(failsAtOnce, flags, []string{"--wait-on=configmap"})
 }
 
 func (p *process) undid(phase step.Phase, want ...step.UndoOutcome) *process {
@@ -95,7 +95,7 @@ func TestRollbackLeavesNothingForTheOldManifestToChange(t *testing.T) {
 			if c.verb == "replace" {
 				verbs = "get, watch, update"
 			}
-			e.limitedTo(rule("*", `"*"`, verbs)).act(c.verb, next, failsOn("configmap", c.then...)...).exits(1, "rolled back").
+			e.limitedTo(rule("*", `"*"`, verbs)).act(c.verb, next, failsOnConfigMap(c.then...)...).exits(1, "rolled back").
 				undid(step.PhaseSucceeded, step.UndoRestored, step.UndoRestored, step.UndoRestored, step.UndoRestored)
 			e.equal("the objects", states(), want)
 			e.equal("the large number", e.get("widgets", "w").Get("spec.size").Raw, "9007199254740993")
@@ -167,7 +167,7 @@ func TestRollbackAndOthers(t *testing.T) {
 			e.kubectl(widgetWith(old), "apply", "--server-side", "-f", "-")
 			// The move comes between the rollback's read and its write.
 			via := e.before(3, proxy.Request.IsWrite, func() error { c.move(e); return nil })
-			p := via.act("apply", manifestOf(configMap("name: made", ""), widgetWith(next)), failsOn("configmap", "--server-side")...).exits(1, c.says)
+			p := via.act("apply", manifestOf(configMap("name: made", ""), widgetWith(next)), failsOnConfigMap("--server-side")...).exits(1, c.says)
 			e.equal("the spec", e.get("widgets", "w").Get("spec.[image,replicas,note]").Raw, c.spec)
 			if strings.Contains(c.spec, "old") {
 				p.undid(step.PhaseSucceeded, step.UndoDeleted, step.UndoRestored)
@@ -188,7 +188,7 @@ func TestRollbackKeepsAChangeThatCameJustBeforeTheWrite(t *testing.T) {
 				return e.rival("configmaps").Edit("a", "data: {k: theirs, added: theirs, dropped: null}")
 			})
 			words := strings.Fields(mode)
-			via.act(words[0], configMap("name: a", "k: new"), failsOn("configmap", words[1:]...)...).exits(1).undid(step.PhaseSucceeded, step.UndoRestored)
+			via.act(words[0], configMap("name: a", "k: new"), failsOnConfigMap(words[1:]...)...).exits(1).undid(step.PhaseSucceeded, step.UndoRestored)
 			e.equal("the data", e.get("configmaps", "a").Get("data").Raw, `{"added":"theirs","k":"theirs"}`)
 		})
 	}
@@ -205,7 +205,7 @@ func TestRollbackNamesWhatItCannotRestore(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e := newEnv(t)
 			e.apply(secret(c.old))
-			p := e.act("apply", manifestOf(configMap("name: made", ""), secret(c.next)), failsOn("configmap", c.flag)...).
+			p := e.act("apply", manifestOf(configMap("name: made", ""), secret(c.next)), failsOnConfigMap(c.flag)...).
 				exits(1, "not restored: Secret "+e.ns+"/s", c.says).undid(step.PhaseFailed, step.UndoKept, step.UndoNotRestored)
 			e.lacks("the output", p.stderr.String()+p.stdout.String(), "-password", "b2xkLXBhc3N3b3Jk", "bmV3LXBhc3N3b3Jk")
 			e.equal("what is left", slices.Concat(e.names("configmaps"), e.names("secrets")), []string{"made", "s"})
@@ -214,12 +214,13 @@ func TestRollbackNamesWhatItCannotRestore(t *testing.T) {
 }
 
 func TestRollbackAfterSignals(t *testing.T) {
-	release := manifestOf(widgetWith("image: new"), configMap("name: made", ""))
+	app := func(image string) string { return strings.Replace(widget("name: app"), "size: 1", "image: "+image, 1) }
+	release := manifestOf(app("new"), configMap("name: made", ""))
 	flags := []string{"--rollback", "--success=ready()", "--timeout=2m", "--step-id=same", "--outputs-dir=out"}
 	begin := func(t *testing.T) (*env, *process) {
 		e := newEnv(t)
-		e.apply(widgetWith("image: old"))
-		e.markReady("w")
+		e.apply(app("old"))
+		e.markReady("app")
 		return e, e.act("apply", release, flags...).logs("stale")
 	}
 	saved := func(e *env) (result step.Result) {
@@ -231,15 +232,15 @@ func TestRollbackAfterSignals(t *testing.T) {
 		p.signal(syscall.SIGTERM).logs("rollback: Widget")
 		e.equal("the first result", saved(e).Rollback.Phase, step.PhaseRunning)
 		e.equal("what is there until the old version is ready", e.names("configmaps"), []string{"made"})
-		e.markReady("w")
+		e.markReady("app")
 		p.exits(143).undid(step.PhaseSucceeded, step.UndoRestored, step.UndoDeleted)
 		e.equal("the last result", saved(e), p.result)
-		e.equal("the image", e.get("widgets", "w").Get("spec.image").Str, "old")
+		e.equal("the image", e.get("widgets", "app").Get("spec.image").Str, "old")
 	})
 	t.Run("SIGKILL", func(t *testing.T) {
 		e, p := begin(t)
 		p.kill()
-		e.setStatus("w", "{observedGeneration: 2, conditions: [{type: Failed, status: 'True'}]}")
+		e.setStatus("app", "{observedGeneration: 2, conditions: [{type: Failed, status: 'True'}]}")
 		e.act("apply", release, flags...).exits(1, "an earlier run of this step may have written it").undid(step.PhaseFailed, step.UndoNotRestored, step.UndoKept)
 		e.equal("the ConfigMaps", e.names("configmaps"), []string{"made"})
 	})
@@ -253,7 +254,7 @@ func TestCleanupOfAnUpdateRecommendsRollback(t *testing.T) {
 	warning, _, _ := strings.Cut(log, "/a created")
 	e.contains("the log before the first write", warning, "deletes the new ConfigMap "+e.ns+"/a", "does not restore Widget "+e.ns+"/w", "--rollback")
 	e.lacks("the log of an update alone", e.act("apply", release("a"), "--cleanup=onFailure").exits(0).stderr.String(), "rollback")
-	p := e.act("apply", release("b"), failsOn("configmap", "--rollback=false")...).exits(1, "left behind: ConfigMap", "rollback: true")
+	p := e.act("apply", release("b"), failsOnConfigMap("--rollback=false")...).exits(1, "left behind: ConfigMap", "rollback: true")
 	e.lacks("the message", p.result.Message, "cleanup")
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/kubestep/kubestep/executor"
+	"github.com/kubestep/kubestep/internal/flags"
 	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/present"
 	"github.com/kubestep/kubestep/step"
@@ -22,6 +23,8 @@ type memo struct {
 	key    [sha256.Size]byte
 	owner  executor.Owner
 }
+
+func needsMemo(s flags.Resolved) bool { return s.Options.Cleanup != step.CleanupNever || rollsBack(s) }
 
 func (m *memo) ref() kube.Ref {
 	return kube.Ref{Kind: kube.ConfigMaps, Namespace: m.owner.Namespace, Name: fmt.Sprintf("kubestep-%.10x", m.key)}

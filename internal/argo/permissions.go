@@ -4,7 +4,6 @@ import (
 	"github.com/kubestep/kubestep/internal/flags"
 	"github.com/kubestep/kubestep/internal/kube"
 	"github.com/kubestep/kubestep/internal/rbac"
-	"github.com/kubestep/kubestep/step"
 )
 
 // PluginAccount is the service account that Argo gives the plugin.
@@ -23,9 +22,9 @@ func AddDropInNeeds(needs *rbac.Needs, s flags.Resolved, namespace string) {
 
 // AddPluginNeeds is AddDropInNeeds for the plugin.
 func AddPluginNeeds(needs *rbac.Needs, s flags.Resolved, namespace string) {
-	if s.Options.Cleanup != step.CleanupNever && !s.Kubectl.IsDryRun() {
+	if needsMemo(s) && !s.Kubectl.IsDryRun() {
 		memos := kube.Ref{Kind: kube.ConfigMaps, Namespace: namespace}
-		needs.Add(rbac.Must("to run a step that cleans up only once, over restarts of the plugin"), memos, "", kube.Create, kube.Get, kube.Patch)
+		needs.Add(rbac.Must("to run a step that cleans up or rolls back only once, over restarts of the plugin"), memos, "", kube.Create, kube.Get, kube.Patch)
 	}
 	if undoesWhenCancelled(s) {
 		needs.Add(rbac.May("to clean up when the workflow is stopped"), kube.Ref{Kind: workflows, Namespace: namespace}, "", kube.Get)

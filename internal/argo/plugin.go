@@ -181,7 +181,7 @@ func (p *Plugin) execute(run *pluginRun, key [sha256.Size]byte, request *pluginR
 			config.Owner = workflowOwner(config.Namespace, workflow.Name, workflow.UID)
 		}
 		owner = config.Owner
-		if (resolved.Options.Cleanup != step.CleanupNever || rollsBack(resolved)) && owner != nil {
+		if needsMemo(resolved) && owner != nil {
 			config.Sinks = []executor.Sink{&memo{client: p.Cluster.Client(kube.ClientOptions{Log: redact.NewLog(log)}), key: key, owner: *owner}}
 		}
 	})

@@ -1,7 +1,6 @@
 package rollback
 
 import (
-	"bytes"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,7 +36,7 @@ func (o owners) find(like metav1.ManagedFieldsEntry) (metav1.ManagedFieldsEntry,
 func (o owners) setOf(like metav1.ManagedFieldsEntry) *fieldpath.Set {
 	set := fieldpath.NewSet()
 	if entry, _ := o.find(like); entry.FieldsV1 != nil {
-		_ = set.FromJSON(bytes.NewReader(entry.FieldsV1.Raw)) // the server wrote it
+		_ = set.FromJSON(entry.FieldsV1.GetRawReader()) // the server wrote it
 	}
 	return set
 }
@@ -74,7 +73,7 @@ func (w Writer) handBack(before, after, now owners) (wanted owners, differs bool
 			entry = old
 		}
 		if text, _ := set.ToJSON(); !set.Empty() { // it was JSON a moment ago
-			entry.FieldsV1 = &metav1.FieldsV1{Raw: text}
+			entry.FieldsV1 = metav1.NewFieldsV1(string(text))
 			wanted = append(wanted, entry)
 		}
 	}

@@ -15,7 +15,9 @@ import (
 // old one met them, and ready() did not know it.
 func (u *undoing) awaitRestored(ctx context.Context, tasks []*task) {
 	ready := condition.Rules{Success: condition.Ready(), Kinds: u.Rules.Kinds}
-	var byReady, byOwn []*task
+	strict := u.Rules
+	strict.TrustStale = false // a stale status is about the version that failed
+	var byReady, byStrict, byOwn []*task
 	for _, t := range tasks {
 		if t.outcome != step.UndoRestored {
 			continue
@@ -28,6 +30,8 @@ func (u *undoing) awaitRestored(ctx context.Context, tasks []*task) {
 			t.note = strings.TrimPrefix(t.note+"; it had failed before the step too", "; ")
 		case condition.IsBuiltIn(old.Kind().Group()):
 			byReady = append(byReady, t)
+		case u.Rules.Success != nil && stateOf(strict, old) == condition.Met:
+			byStrict = append(byStrict, t)
 		case u.Rules.Success != nil && stateOf(u.Rules, old) == condition.Met:
 			byOwn = append(byOwn, t)
 		case old.Get(`status.conditions.#(type=="Ready")`).Exists(), old.Get(`status.conditions.#(type=="Available")`).Exists():
@@ -35,6 +39,7 @@ func (u *undoing) awaitRestored(ctx context.Context, tasks []*task) {
 		}
 	}
 	u.await(ctx, ready, byReady)
+	u.await(ctx, strict, byStrict)
 	u.await(ctx, u.Rules, byOwn)
 }
 
@@ -43,11 +48,23 @@ func stateOf(rules condition.Rules, object kube.Object) condition.State {
 	return verdict.State
 }
 
-// await gives each object a verdict of its own.
+// await does not believe a failure while the status is the one from before the restore. Many controllers do not say
+// which generation a status is about.
 func (u *undoing) await(ctx context.Context, rules condition.Rules, tasks []*task) {
-	if len(tasks) == 0 {
-		return
+	backoff := u.Client.Backoff()
+	for len(tasks) > 0 {
+		tasks = u.awaitOnce(ctx, rules, tasks)
+		if len(tasks) > 0 {
+			backoff.Pause(ctx, nil)
+		}
+		if ctx.Err() != nil {
+			return
+		}
 	}
+}
+
+// awaitOnce gives each object a verdict of its own, and returns those whose failure may be the old one.
+func (u *undoing) awaitOnce(ctx context.Context, rules condition.Rules, tasks []*task) (again []*task) {
 	subjects := make([]wait.Subject, len(tasks))
 	for i, t := range tasks {
 		from := t.rollout // it shows that a failure in the status is the last rollout's
@@ -77,12 +94,20 @@ func (u *undoing) await(ctx context.Context, rules condition.Rules, tasks []*tas
 		}
 		switch {
 		case status.State == condition.Met:
+			t.outcome, t.trouble = step.UndoRestored, ""
 		case status.State == condition.Failed:
-			t.outcome, t.note = step.UndoNotReady, status.Summary
+			t.outcome, t.trouble = step.UndoNotReady, status.Summary
+			if !status.Gone && t.rollout.Exists() && same(t.latest.Get("status").Value(), t.rollout.Get("status").Value()) {
+				again = append(again, t)
+			}
 		case err != nil && !kube.IsInterrupted(err):
-			t.outcome, t.note = step.UndoNotReady, kube.OneLine(err)
+			t.outcome, t.trouble = step.UndoNotReady, kube.OneLine(err)
 		default:
-			t.outcome, t.note = step.UndoNotReady, "the time ran out: "+status.Summary
+			t.outcome, t.trouble = step.UndoNotReady, "the time ran out: "+status.Summary
+			if t.latest.Kind().Name == "StatefulSet" {
+				t.trouble += "; a StatefulSet does not replace a pod that never became ready, so delete that pod"
+			}
 		}
 	}
+	return again
 }

@@ -65,7 +65,7 @@ func (u *undoing) restore(ctx context.Context, t *task) error {
 		}
 		t.latest, t.rollout = reply, reply
 		again, changes := u.reverted(t.entry, reply)
-		if lasting := append(changes.conflicts, differences(again, contentOf(reply))...); len(lasting) > 0 {
+		if lasting := slices.Concat(changes.conflicts, differences(again, contentOf(reply))); len(lasting) > 0 {
 			return errors.Join(fmt.Errorf("the cluster did not take the old value of %s", present.SomeOf(lasting)), u.restoreOwners(ctx, t))
 		}
 		return u.restoreOwners(ctx, t)

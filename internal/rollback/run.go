@@ -1,6 +1,7 @@
 package rollback
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -29,7 +30,8 @@ type undoing struct {
 type task struct {
 	*entry
 	outcome step.UndoOutcome
-	note    string
+	// note explains the outcome, unless trouble says why the object is not ready.
+	note, trouble string
 	// latest is the last version seen, and rollout the one that brought the old values back.
 	latest, rollout kube.Object
 }
@@ -70,7 +72,7 @@ func (j *Journal) Run(ctx, waiting context.Context, options Options) step.Rollba
 	}
 	report := step.Rollback{Phase: step.PhaseSucceeded}
 	for _, t := range tasks {
-		report.Objects = append(report.Objects, t.report(t.outcome, u.Client.Log().Clean(t.note)))
+		report.Objects = append(report.Objects, t.report(t.outcome, u.Client.Log().Clean(cmp.Or(t.trouble, t.note))))
 		if !t.outcome.IsUndone() {
 			report.Phase = step.PhaseFailed
 		}

@@ -88,9 +88,13 @@ func TestRun(t *testing.T) {
 		"a new use":                 {between: change("widgets/w", "spec: {configMapName: made}"), want: "kept notRestored, old, [made]", says: "made it name the new"},
 		"an old version that hangs": {between: change("widgets/w", "status: null"), want: "kept notReady, old, [made]", says: "the time ran out"},
 		"an old version that fails": {between: change("widgets/w", "status: {conditions: [{type: Failed, status: 'True'}]}"), want: "kept notReady, old, [made]", says: "Failed"},
-		"one that had failed":       {status: "status: {conditions: [{type: Failed, status: 'True'}]}", want: undone, says: "before the step too"},
-		"no sign of readiness":      {status: "status: {}", want: undone},
-		"the step's own condition":  {status: "status: {phase: Done}", between: change("widgets/w", "status: {phase: Busy}"), want: "kept notReady, old, [made]", says: "Busy"},
+		"a failure that the controller takes back": {between: func(s server) {
+			s.Change("widgets/w", "status: {conditions: [{type: Failed, status: 'True'}]}")
+			time.AfterFunc(10*time.Second, func() { s.Change("widgets/w", ready) })
+		}, want: undone},
+		"one that had failed":      {status: "status: {conditions: [{type: Failed, status: 'True'}]}", want: undone, says: "before the step too"},
+		"no sign of readiness":     {status: "status: {}", want: undone},
+		"the step's own condition": {status: "status: {phase: Done}", between: change("widgets/w", "status: {phase: Busy}"), want: "kept notReady, old, [made]", says: "Busy"},
 		"an earlier run that made it": {before: func(s server) {
 			s.Put(strings.Replace(made, "name: made", "name: made, annotations: {kubestep.io/identity: me}", 1))
 		}, want: undone},
