@@ -24,14 +24,17 @@ type Executor struct {
 	config      Config
 	connections *connections
 	kinds       func() (*condition.Kinds, error)
+	rbacSurvey
 }
 
 // New returns an executor. It connects when the first step needs that.
 func New(config Config) *Executor {
-	return &Executor{
+	e := &Executor{
 		config: config, connections: newConnections(config.REST),
 		kinds: sync.OnceValues(func() (*condition.Kinds, error) { return condition.ReadKinds(context.Background(), config.RulesFile) }),
 	}
+	e.rbacSurvey = e.permissions
+	return e
 }
 
 // With returns an executor with a changed copy of the Config. REST and RulesFile stay as they are, and are shared.
@@ -39,6 +42,7 @@ func (e *Executor) With(change func(*Config)) *Executor {
 	derived := *e
 	change(&derived.config)
 	derived.config.REST, derived.config.RulesFile = e.config.REST, e.config.RulesFile
+	derived.rbacSurvey = derived.permissions
 	return &derived
 }
 

@@ -21,9 +21,10 @@ import (
 	"github.com/kubestep/kubestep/step"
 )
 
-// Permissions lists all that Run may ask of the cluster for the step, with this Config. It changes nothing, and never
-// follows the step's connection flags. With nil for kinds, it asks no cluster and notes what it has to guess.
-func (e *Executor) Permissions(ctx context.Context, s step.Step, kinds *rbac.Kinds) (rbac.Needs, error) {
+// rbacSurvey lets an Executor embed its permissions method under a private name, for rbac.NeedsOf.
+type rbacSurvey = rbac.Survey
+
+func (e *Executor) permissions(ctx context.Context, s step.Step, kinds *rbac.Kinds) (rbac.Needs, error) {
 	log := redact.NewLog(nil)
 	p, err := e.load(ctx, s, job.Hooks{}, log)
 	if err != nil {

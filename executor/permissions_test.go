@@ -43,7 +43,7 @@ func TestPermissions(t *testing.T) {
 	} {
 		s, err := step.Parse([]byte(c.text), nil)
 		kubetest.Equal(t, "the error of "+c.text, err, nil)
-		needs, err := executor.New(c.config).Permissions(t.Context(), s, nil)
+		needs, err := rbac.NeedsOf(t.Context(), executor.New(executor.Config{}).With(func(config *executor.Config) { *config = c.config }), s, nil)
 		kubetest.Equal(t, "the error of "+c.text, err, nil)
 		list := rbac.Least(rbac.Widened(needs.List), rbac.Optional)
 		for i := range list {

@@ -34,7 +34,7 @@ func newPublisher(config *Config, log *redact.Log, dryRun bool, at *site) *publi
 		p.local = append(p.local, outputs.TerminationLog(config.TerminationLog))
 	}
 	if config.ResultFile != "" {
-		p.local = append(p.local, outputs.File(config.ResultFile))
+		p.local = append(p.local, outputs.ResultFile(config.ResultFile))
 	}
 	if config.OutputsDir != "" {
 		p.local = append(p.local, outputs.Dir(config.OutputsDir))

@@ -50,7 +50,7 @@ func (d Dir) Publish(ctx context.Context, result step.Result) error {
 	if err := d.removeOutputs(old, result); err != nil {
 		return err
 	}
-	return File(d.String()).Publish(ctx, result)
+	return ResultFile(d.String()).Publish(ctx, result)
 }
 
 // publishFailure records that the work was done although its outputs do not fit, so that a restart does not repeat it.
@@ -65,7 +65,7 @@ func (d Dir) publishFailure(ctx context.Context, result, old step.Result, cause 
 		result = notSaved(result, cause)
 	}
 	result.Outputs = step.OutputValues{}
-	return File(d.String()).Publish(ctx, result)
+	return ResultFile(d.String()).Publish(ctx, result)
 }
 
 // Recall returns the result in the folder.

@@ -13,7 +13,7 @@ import (
 	"github.com/kubestep/kubestep/step"
 )
 
-// Format is the format of a ParametersFile.
+// Format is the format of a File.
 type Format string
 
 // The formats.

@@ -48,7 +48,7 @@ func TestEverySinkKeepsTheContract(t *testing.T) {
 		"ConfigMap":  {func(p place) outputs.Sink { return outputs.ConfigMap{Client: p.client, Name: "c"} }, true, true, true},
 		"Tekton":     {func(p place) outputs.Sink { return outputs.Tekton{File: p.dir + "/all"} }, true, true, false},
 		"Dir":        {func(p place) outputs.Sink { return outputs.Dir(p.dir) }, false, false, true},
-		"File":       {func(p place) outputs.Sink { return outputs.File(p.dir + "/result") }, false, false, true},
+		"ResultFile": {func(p place) outputs.Sink { return outputs.ResultFile(p.dir + "/result") }, false, false, true},
 	} {
 		kubetest.Run(t, name, func(t *testing.T, server *kubetest.Server) {
 			server.Put("{apiVersion: v1, kind: Pod, metadata: {name: p}}")

@@ -26,7 +26,7 @@ import (
 	"github.com/kubestep/kubestep/internal/redact"
 )
 
-// Client is a connection to one cluster. It is safe for concurrent use.
+// Client is a connection to one cluster, from NewClient. It is safe for concurrent use.
 type Client kube.Client
 
 // ClientOptions may all be left out.

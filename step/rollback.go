@@ -36,8 +36,3 @@ const (
 	UndoNotRestored UndoOutcome = "notRestored"
 	UndoKept        UndoOutcome = "kept" // the step created it, and it is still there
 )
-
-// IsUndone reports that nothing is left of this run's write.
-func (o UndoOutcome) IsUndone() bool {
-	return o == UndoRestored || o == UndoDeleted || o == UndoUnchanged
-}

@@ -49,7 +49,7 @@ type Resource struct {
 	WaitForCreation  bool          `json:"waitForCreation,omitempty" flag:"wait-for-creation" on:"get" help:"Wait for the object, or a first selector match, to appear."`
 	Require          Require       `json:"require,omitempty" flag:"require" help:"How many awaited objects must succeed: all (the default), any, or a number. With a selector, the step waits for that many matches."`
 	StaleStatus      StaleStatus   `json:"staleStatus,omitempty" flag:"stale-status" enum:"wait,trust" help:"What a status with an old observedGeneration gives: no verdict (wait, the default) or a verdict (trust)."`
-	Concurrency      int           `json:"concurrency,omitempty" flag:"concurrency" on:"create,apply,patch,replace,delete" help:"How many writes may be under way at once, in any order but that Namespaces and CRDs come first. The default is 1, which keeps the manifest's order."`
+	Concurrency      int           `json:"concurrency,omitempty" flag:"concurrency" on:"create,apply,patch,replace,delete" help:"How many writes may be under way at once, in any order. Namespaces and CRDs still come first. The default is 1, which keeps the manifest's order."`
 	Diff             bool          `json:"diff,omitempty" flag:"diff" on:"create,apply,patch,replace,delete" help:"Log what each write changes as a diff, also in a dry run. Secret values are masked."`
 	Rollback         bool          `json:"rollback,omitempty" flag:"rollback" on:"apply,patch,replace" help:"After a failure, a timeout or a cancellation: restore what was changed, wait until that is ready, and delete what was created."`
 	RollbackTimeout  Duration      `json:"rollbackTimeout,omitempty" flag:"rollback-timeout" on:"apply,patch,replace" help:"How long a rollback waits for the old version. The default is timeout, at least 1m, or 5m without one."`
@@ -66,7 +66,7 @@ type Options struct {
 	Cleanup           Cleanup  `json:"cleanup,omitempty" flag:"cleanup" enum:"never,onSuccess,onFailure,always" help:"When to delete what the step created. The default is never."`
 	TolerateFailures  int      `json:"tolerateFailures,omitempty" flag:"tolerate-failures" help:"Await every object, or every Job of forEachPod, and succeed if at most this many failed."`
 	Logs              bool     `json:"logs,omitempty" flag:"logs" help:"Stream the logs of the pods that the object owns or selects."`
-	LogSelector       string   `json:"logSelector,omitempty" flag:"log-selector" help:"With logs, a label selector for the pods to stream, in place of the object's own. A job step's chooses among its own."`
+	LogSelector       string   `json:"logSelector,omitempty" flag:"log-selector" help:"With logs, a label selector for the pods to stream, in place of the object's own. In a job step, it chooses among the step's own pods."`
 	LogContainer      string   `json:"logContainer,omitempty" flag:"log-container" help:"With logs, the one container or init container to stream."`
 	SetOwnerReference bool     `json:"setOwnerReference,omitempty" flag:"set-owner-reference" help:"Make the Workflow, or else the step's pod, the owner of the objects."`
 }

@@ -28,7 +28,7 @@ type process struct {
 	tekton outputs.Tekton
 	hold   bool
 
-	outputsFile outputs.ParametersFile
+	outputsFile outputs.File
 	// stepFlags matter here only for a step that cannot be read or parsed.
 	stepFlags *flags.CommandLine
 }

@@ -159,8 +159,8 @@ func (s *rbacSurvey) needsOf(ctx context.Context, form workflow.Form, one step.S
 	case workflow.DropIn:
 		config.Owner = &executor.Owner{}
 	}
-	needs, err := executor.New(config).Permissions(ctx, one, &s.kinds)
-	resolved, _ := flags.Resolve(one) // Permissions reports a mistake
+	needs, err := rbac.NeedsOf(ctx, executor.New(config), one, &s.kinds)
+	resolved, _ := flags.Resolve(one) // NeedsOf reports a mistake
 	if workflow.IsUnknown(resolved.Kubectl.Subresource) {
 		needs.Doubt("the subresource depends on a placeholder that has no value, so its rules are missing")
 	}

@@ -59,3 +59,8 @@ func CutShort(report step.Rollback) step.Rollback {
 	}
 	return report
 }
+
+// isUndone reports that nothing is left of this run's write.
+func isUndone(o step.UndoOutcome) bool {
+	return o == step.UndoRestored || o == step.UndoDeleted || o == step.UndoUnchanged
+}

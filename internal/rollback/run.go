@@ -57,7 +57,7 @@ func (j *Journal) Run(ctx, waiting context.Context, options Options) step.Rollba
 	for _, t := range tasks {
 		u.doubt(t, tasks)
 	}
-	user := slices.IndexFunc(tasks, func(t *task) bool { return t.outcome != step.UndoPending && !t.outcome.IsUndone() })
+	user := slices.IndexFunc(tasks, func(t *task) bool { return t.outcome != step.UndoPending && !isUndone(t.outcome) })
 	for i, t := range slices.Backward(tasks) {
 		switch {
 		case t.outcome != step.UndoPending:
@@ -73,7 +73,7 @@ func (j *Journal) Run(ctx, waiting context.Context, options Options) step.Rollba
 	report := step.Rollback{Phase: step.PhaseSucceeded}
 	for _, t := range tasks {
 		report.Objects = append(report.Objects, t.report(t.outcome, u.Client.Log().Clean(cmp.Or(t.trouble, t.note))))
-		if !t.outcome.IsUndone() {
+		if !isUndone(t.outcome) {
 			report.Phase = step.PhaseFailed
 		}
 	}

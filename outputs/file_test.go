@@ -19,9 +19,9 @@ import (
 
 var fileFormats = []outputs.Format{outputs.FormatJSON, outputs.FormatDotenv, outputs.FormatGitHub}
 
-func parametersFile(t *testing.T, format outputs.Format, content string) outputs.ParametersFile {
+func outputsFile(t *testing.T, format outputs.Format, content string) outputs.File {
 	t.Helper()
-	file := outputs.ParametersFile{Path: filepath.Join(t.TempDir(), "out"), Format: format}
+	file := outputs.File{Path: filepath.Join(t.TempDir(), "out"), Format: format}
 	if content != "" {
 		if err := os.WriteFile(file.Path, []byte(content), 0o644); err != nil {
 			t.Fatal(err)
@@ -39,7 +39,7 @@ func successWith(pairs ...string) step.Result {
 }
 
 // asConsumer reads a file as the CI system does.
-func asConsumer(t *testing.T, file outputs.ParametersFile) map[string]string {
+func asConsumer(t *testing.T, file outputs.File) map[string]string {
 	t.Helper()
 	data, _ := os.ReadFile(file.Path) // a missing file gives no values
 	values, lines := map[string]string{}, strings.Split(string(data), "\n")
@@ -77,7 +77,7 @@ func asConsumer(t *testing.T, file outputs.ParametersFile) map[string]string {
 	return values
 }
 
-func expectValues(t *testing.T, file outputs.ParametersFile, want map[string]string) {
+func expectValues(t *testing.T, file outputs.File, want map[string]string) {
 	t.Helper()
 	if got := asConsumer(t, file); !maps.Equal(got, want) {
 		t.Fatalf("%s: got %q, want %q", file.Format, got, want)
@@ -89,7 +89,7 @@ func TestEveryValueIsReadBackOrNamedInTheError(t *testing.T) {
 	pieces := []string{"a", "b c", "ü", "=", "<<", "EOF", "\n", "\r", "\t", " ", "\x00", "\xff", `"`, "'", `\`, `\n`, "#", "$HOME", "\nadded=1", `","added":"`, "\u2028", "\ufeff"}
 	needsQuoting := regexp.MustCompile(`^[\s\v]|[\s\v]$|[\r\n\x00$]`)
 	for _, format := range fileFormats {
-		file, earlier := parametersFile(t, format, ""), ""
+		file, earlier := outputsFile(t, format, ""), ""
 		for round := range 150 {
 			want, pairs, refused := map[string]string{}, []string{}, []string{}
 			for i := range 3 {
@@ -147,7 +147,7 @@ func TestPrepareRefusesBeforeTheAction(t *testing.T) {
 		{path: "/", want: "must be the path of a file"},
 		{content: "x", path: "/below", want: "not a directory"},
 	} {
-		file := parametersFile(t, c.format, c.content)
+		file := outputsFile(t, c.format, c.content)
 		made := file.Path
 		file.Path += c.path
 		if err := file.Prepare(t.Context(), c.names); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -161,7 +161,7 @@ func TestPrepareRefusesBeforeTheAction(t *testing.T) {
 
 func TestPrepareWithdrawsEarlierValues(t *testing.T) {
 	for _, format := range fileFormats {
-		file := parametersFile(t, format, "")
+		file := outputsFile(t, format, "")
 		names, want := []string(nil), map[string]string{}
 		if format == outputs.FormatGitHub {
 			names, want = []string{"a", "new"}, map[string]string{"a": "", "b": "2"}
@@ -174,7 +174,7 @@ func TestPrepareWithdrawsEarlierValues(t *testing.T) {
 }
 
 func TestAFileThatSomeoneAddedToIsTheirs(t *testing.T) {
-	file := parametersFile(t, outputs.FormatDotenv, "")
+	file := outputsFile(t, outputs.FormatDotenv, "")
 	if err := errors.Join(file.Publish(t.Context(), successWith("a", "1")), os.WriteFile(file.Path, []byte("a=1\nb=2\n"), 0o644)); err != nil {
 		t.Fatal(err)
 	}
@@ -185,7 +185,7 @@ func TestAFileThatSomeoneAddedToIsTheirs(t *testing.T) {
 }
 
 func TestGitHubOutputIsAppended(t *testing.T) {
-	file := parametersFile(t, outputs.FormatGitHub, "theirs=no newline")
+	file := outputsFile(t, outputs.FormatGitHub, "theirs=no newline")
 	if err := errors.Join(file.Publish(t.Context(), successWith("a", "1", "b", "2")), file.Publish(t.Context(), successWith("a", "3"))); err != nil {
 		t.Fatal(err)
 	}
@@ -193,7 +193,7 @@ func TestGitHubOutputIsAppended(t *testing.T) {
 }
 
 func TestDotenvReportIsNeverCutToFit(t *testing.T) {
-	file, largest := parametersFile(t, outputs.FormatDotenv, ""), strings.Repeat("x", 5119-len("a=\n"))
+	file, largest := outputsFile(t, outputs.FormatDotenv, ""), strings.Repeat("x", 5119-len("a=\n"))
 	if err := file.Publish(t.Context(), successWith("a", largest)); err != nil {
 		t.Fatal(err)
 	}
@@ -204,11 +204,11 @@ func TestDotenvReportIsNeverCutToFit(t *testing.T) {
 	expectValues(t, file, nil)
 }
 
-func TestParametersFileLeavesSecretsOutUnlessAsked(t *testing.T) {
+func TestFileLeavesSecretsOutUnlessAsked(t *testing.T) {
 	result := successWith("name", "db", "password", "x")
 	result.Outputs.Parameters[1].Secret = true
 	for _, format := range fileFormats {
-		file := parametersFile(t, format, "")
+		file := outputsFile(t, format, "")
 		for _, want := range []map[string]string{{"name": "db"}, {"name": "db", "password": "x"}} {
 			if err := file.Publish(t.Context(), result); err != nil {
 				t.Fatal(err)
