@@ -87,5 +87,6 @@ Exit codes: 0 succeeded, 1 failed, 3 cluster error or result not saved, 4 timeou
 			root.AddCommand(build())
 		}
 	}
+	groupCommands(root)
 	return root
 }

@@ -11,24 +11,64 @@ import (
 	"github.com/kubestep/kubestep/internal/flags"
 )
 
-// groupedUsage sorts a long list of flags by what they are about.
+// commandGroups are the headings of the root's help. What none names goes under cobra's last heading.
+var commandGroups = []struct{ title, commands string }{
+	{"Run a step:", "run job"},
+	{"Act as kubectl does, then wait:", "create apply patch replace delete get wait"},
+	{"Look, and change nothing:", "check diff why history rbac kinds"},
+	{"Serve in a pod or under Argo:", "await plugin resource"},
+}
+
+func groupCommands(root *cobra.Command) {
+	for _, group := range commandGroups {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range root.Commands() {
+			if slices.Contains(strings.Fields(group.commands), command.Name()) {
+				command.GroupID = group.title
+			}
+		}
+	}
+}
+
+// commonFlags are the few that a command's help shows first, in this order.
+var commonFlags = map[string]string{
+	"run":     "input template namespace timeout logs dry-run outputs-dir output",
+	"job":     "image shim-image env namespace timeout logs cleanup output",
+	"create":  "filename namespace success failure timeout logs cleanup output-param output",
+	"apply":   "filename namespace success timeout diff rollback dry-run output-param output",
+	"patch":   "patch type restart selector namespace success timeout output",
+	"replace": "filename force namespace success timeout output",
+	"delete":  "filename selector namespace wait timeout",
+	"get":     "selector namespace success failure wait-for-creation timeout output-param output",
+	"wait":    "for selector namespace timeout logs",
+	"diff":    "filename input namespace server-side prune selector",
+	"why":     "namespace success failure timeout output",
+}
+
+// groupedUsage puts the common flags first, and sorts the rest of a long list by what they are about.
 func groupedUsage(stepFlags *pflag.FlagSet) func(*cobra.Command) error {
 	return func(command *cobra.Command) error {
-		titles := []string{"Step flags", "Process flags", "Connection flags"}
-		groups := []*pflag.FlagSet{{}, {}, {}}
+		var common, ofStep, ofProcess, connection pflag.FlagSet
+		for name := range strings.FieldsSeq(commonFlags[command.Name()]) {
+			common.AddFlag(command.Flag(name))
+		}
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
 			switch {
+			case common.Lookup(flag.Name) != nil:
 			case flags.IsConnection(flag.Name):
-				groups[2].AddFlag(flag)
+				connection.AddFlag(flag)
 			case stepFlags.Lookup(flag.Name) != nil || slices.Contains([]string{"input", "inline", "template", "parameter", "variable"}, flag.Name):
-				groups[0].AddFlag(flag)
+				ofStep.AddFlag(flag)
 			default:
-				groups[1].AddFlag(flag)
+				ofProcess.AddFlag(flag)
 			}
 		})
 		text := fmt.Sprintf("Usage:\n  %s\n\nExamples:\n%s\n", command.UseLine(), command.Example)
-		for i, group := range groups {
-			text += fmt.Sprintf("\n%s:\n%s", titles[i], group.FlagUsagesWrapped(120))
+		titles := []string{"Common flags", "Other step flags", "Process flags", "Connection flags"}
+		for i, group := range []*pflag.FlagSet{&common, &ofStep, &ofProcess, &connection} {
+			if group.HasFlags() {
+				text += fmt.Sprintf("\n%s:\n%s", titles[i], group.FlagUsagesWrapped(120))
+			}
 		}
 		_, err := fmt.Fprint(command.OutOrStderr(), text)
 		return err
