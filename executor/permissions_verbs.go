@@ -3,6 +3,7 @@ package executor
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -202,7 +203,7 @@ func (n *needs) forPods(root kube.Ref) {
 		n.Add(toExplain, pods, "log", kube.Get)
 	}
 	namesPods := func(k condition.Kind) bool {
-		return k.Group == kind.Group() && k.Kind == kind.Name && k.Pods+k.PodName != ""
+		return k.Group == kind.Group() && strings.EqualFold(k.Kind, kind.Name) && k.Pods+k.PodName != ""
 	}
 	if hasPods && !n.goal.Once && (selects || isCustom && slices.ContainsFunc(n.goal.Rules.Kinds.List(), namesPods)) {
 		n.Add(toExplain, pods, "", kube.Watch)

@@ -142,7 +142,7 @@ func (p *parser) set(op operator) (test, error) {
 }
 
 func wordLength(text string) int {
-	if end := strings.IndexAny(text, " \t\r\n=!<>(),&|\"'"); end >= 0 {
+	if end := strings.IndexFunc(text, func(c rune) bool { return isSpace(c) || strings.ContainsRune(`=!<>(),&|"'`, c) }); end >= 0 {
 		return end
 	}
 	return len(text)
@@ -157,6 +157,9 @@ func (p *parser) value() (literal, error) {
 		word := p.text[start:p.at]
 		if strings.Contains(word, "{{") {
 			return literal{}, p.errorAt(start, unfilled)
+		}
+		if strings.IndexAny(word, "“”„‘’") == 0 {
+			p.warnf(`the curly quotes of %s are compared as part of the text; write " or '`, word)
 		}
 		return literal{text: word}, nil
 	}

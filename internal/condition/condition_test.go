@@ -70,6 +70,9 @@ func TestTerms(t *testing.T) {
 		`jq: .status.phase`:                                                       false,
 		`jq: true, false`:                                                         false,
 		`jq: empty`:                                                               false,
+		"status.phase\u00a0==\u00a0Done\u200b && status.code\u3000in\u202f(3)":    true,
+		"status.phase\u00a0!= Done":                                               false,
+		"status.note == 'disk\u00a0full, retry'":                                  false,
 		`jq: .status.missing[]`:                                                   false,
 	} {
 		if got := judge(t, text, "", sample); (got.State == Met) != want {
@@ -124,7 +127,7 @@ func TestMistakesNameThePlaceAndTheFix(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"status.ready == spec.replicas": "not read as a path", "status.address != null": "null is compared as text",
-		"status.phase == Done || Running": "in (Succeeded, Running)",
+		"status.phase == Done || Running": "in (Succeeded, Running)", "status.phase in (“Done”)": "curly quotes",
 	} {
 		if c, _ := ParseSuccess(text); len(c.Warnings) != 1 || !strings.Contains(c.Warnings[0], want) {
 			t.Errorf("%s: got the warnings %q", text, c.Warnings)

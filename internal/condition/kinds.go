@@ -25,6 +25,9 @@ type Kind struct {
 
 type groupKind struct{ group, kind string }
 
+// keyOfKind ignores the kind's case, as kubectl does, so that an entry for MyApp is not lost on a Myapp.
+func keyOfKind(group, kind string) groupKind { return groupKind{group, strings.ToLower(kind)} }
+
 // entry compiles its Kind on first use.
 type entry struct {
 	Kind
@@ -82,7 +85,7 @@ func (k *Kinds) find(o *object) *rule {
 	if k == nil && !listed {
 		return nil
 	}
-	key := groupKind{group, o.get("kind").Str}
+	key := keyOfKind(group, o.get("kind").Str)
 	var found entry
 	if k != nil {
 		found = k.own[key]

@@ -78,7 +78,7 @@ func readEntries(data []byte) (map[groupKind]entry, error) {
 		if err != nil {
 			return nil, err
 		}
-		key := groupKind{kind.Group, kind.Kind}
+		key := keyOfKind(kind.Group, kind.Kind)
 		if first, repeated := entries[key]; repeated {
 			return nil, fmt.Errorf("line %d: %s has an entry already, on line %d", node.Line, kind.Kind, nodes[first.position].Line)
 		}

@@ -24,7 +24,10 @@ const userRules = `kinds:
 `
 
 func TestUsersEntriesLieOverTheTable(t *testing.T) {
-	for _, text := range []string{userRules, "\ufeff" + strings.ReplaceAll(userRules, "\n", "\r\n")} {
+	for _, text := range []string{
+		userRules, "\ufeff" + strings.ReplaceAll(userRules, "\n", "\r\n"), strings.ReplaceAll(userRules, " == ", "\u00a0==\u00a0"),
+		strings.NewReplacer("Backup", "BackUp", "Workflow", "WORKFLOW").Replace(userRules),
+	} {
 		kinds, err := ParseKinds("rules.yaml", []byte(text))
 		if err != nil {
 			t.Fatal(err)

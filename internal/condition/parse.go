@@ -97,7 +97,10 @@ func (p *parser) errorAt(offset int, format string, args ...any) error {
 func (p *parser) rest() string { return p.text[p.at:] }
 func (p *parser) atEnd() bool  { return p.at >= len(p.text) }
 
-func (p *parser) skipSpace() { p.at = len(p.text) - len(strings.TrimLeft(p.rest(), " \t\r\n")) }
+func (p *parser) skipSpace() { p.at = len(p.text) - len(strings.TrimLeftFunc(p.rest(), isSpace)) }
+
+// isSpace includes the no-break and zero-width spaces of pasted text. In a path or a word, they would never match.
+func isSpace(c rune) bool { return unicode.IsSpace(c) || c == '\u200b' }
 
 // take consumes token and the space after it, if token is next.
 func (p *parser) take(token string) bool {

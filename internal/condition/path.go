@@ -3,6 +3,7 @@ package condition
 import (
 	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 // path reads a gjson path, and refuses spellings that gjson would accept but never match.
@@ -20,7 +21,8 @@ scan:
 		case c == '(' || c == '[' || c == '{':
 			open = append(open, p.at)
 		case len(open) == 0:
-			if strings.IndexByte(" \t\r\n=!<>),&\"'", c) >= 0 || strings.HasPrefix(p.rest(), "||") {
+			next, _ := utf8.DecodeRuneInString(p.rest())
+			if isSpace(next) || strings.IndexByte(`=!<>),&"'`, c) >= 0 || strings.HasPrefix(p.rest(), "||") {
 				break scan
 			}
 		case c == ')' || c == ']' || c == '}':
