@@ -59,9 +59,9 @@ func wasOvertaken(change resource.Change) bool {
 
 func (d *dryRun) remember(change resource.Change) {
 	switch after := kube.Object(change.After); {
-	case change.Outcome == step.OutcomeCreated && after.Kind().Is(kube.Kind{APIVersion: "v1", Name: "Namespace"}):
+	case change.Outcome == step.OutcomeCreated && after.Kind().IsNamespace():
 		d.newNamespaces = append(d.newNamespaces, after.Name())
-	case after.Kind().Name == "CustomResourceDefinition" && after.Get("spec").Raw != kube.Object(change.Before).Get("spec").Raw:
+	case after.Kind().IsCRD() && after.Get("spec").Raw != kube.Object(change.Before).Get("spec").Raw:
 		d.changedKinds = append(d.changedKinds, kube.KindsDefinedBy([]byte(after.JSON()))...)
 	}
 }

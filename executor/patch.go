@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -37,7 +36,7 @@ func (v verbs) patch(ctx context.Context, t work.Target, options resource.PatchO
 func (v verbs) patchOnce(ctx context.Context, t work.Target, options resource.PatchOptions) (resource.Change, error) {
 	patch, before := v.plan.patchFor(t), t.Seen
 	if v.plan.kubectl.Restart {
-		patch, options.FieldManager = v.restartPatch(), cmp.Or(options.FieldManager, "kubectl-rollout")
+		patch, options.FieldManager = v.restartPatch(), v.plan.fieldManager()
 	}
 	if v.hasPatched(before) {
 		return v.foundPatched(t, patch, resource.Change{Outcome: step.OutcomeUnchanged, Before: resource.Object(before), After: resource.Object(before)})

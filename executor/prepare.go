@@ -54,7 +54,7 @@ func (v verbs) expand(ctx context.Context, collections []work.Target) ([]work.Ta
 			return nil, err
 		}
 		for _, object := range found.Objects {
-			if !known[object.Key()] && (selector.Matches(labelsOf(object)) || v.hasPatched(object)) {
+			if !known[object.Key()] && (selector.Matches(object.Labels()) || v.hasPatched(object)) {
 				known[object.Key()] = true
 				matches = append(matches, work.Target{Query: kube.Query{Ref: object.Ref()}, Seen: object})
 			}
@@ -77,14 +77,6 @@ func (v verbs) lastingSelector() (_ string, whole bool) {
 		return v.restartable && v.plan.selection.Patch.MayChangeLabel(r.Key())
 	})
 	return labels.NewSelector().Add(lasting...).String(), len(lasting) == len(given)
-}
-
-func labelsOf(object kube.Object) labels.Set {
-	set := labels.Set{}
-	for key, value := range object.Get("metadata.labels").Map() {
-		set[key] = value.Str
-	}
-	return set
 }
 
 func (v verbs) noMatch() error {

@@ -23,7 +23,7 @@ func (w *resourceWork) checkPrune(ctx context.Context) (err error) {
 	scope := prune.Scope{Selector: kubectl.Selector, Allowlist: kubectl.PruneAllowlist, Confine: w.resolver.Confine}
 	for _, t := range w.targets {
 		scope.Applied = append(scope.Applied, t.Ref)
-		if t.Kind.Name == "CustomResourceDefinition" {
+		if t.Kind.IsCRD() {
 			scope.Defined = append(scope.Defined, kube.KindsDefinedBy(manifest.Encode(t.Doc.Value))...)
 		}
 	}

@@ -56,13 +56,11 @@ func (p *plan) fieldManager() string {
 	case p.kubectl.FieldManager != "":
 		return p.kubectl.FieldManager
 	case p.kubectl.Restart:
-		return "kubectl-rollout"
+		return manifest.RestartManager
 	case p.kubectl.ServerSide:
-		return "kubectl"
-	case p.spec.Action == step.Apply:
-		return "kubectl-client-side-apply"
+		return manifest.ServerSideManager
 	}
-	return "kubectl-" + string(p.spec.Action)
+	return manifest.Manager(p.spec.Action)
 }
 
 // writeUndoably reads first, because a verb that gets no answer does not say what it found.
@@ -154,5 +152,5 @@ func afterRestart(saved step.Result) step.Result {
 	if saved.Rollback.Phase != step.PhaseRunning {
 		return saved
 	}
-	return withRollback(saved, rollback.CutShort(saved.Rollback))
+	return withRollback(saved, rollback.Interrupted(saved.Rollback))
 }

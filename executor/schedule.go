@@ -64,7 +64,7 @@ func wavesOf(targets []work.Target, deleting bool) [][]int {
 	turns := map[string]int{}
 	for i, t := range targets {
 		waves := &others
-		if t.Kind.Is(kube.Kind{APIVersion: "v1", Name: "Namespace"}) || t.Kind.Name == "CustomResourceDefinition" {
+		if t.Kind.IsNamespace() || t.Kind.IsCRD() {
 			waves = &holders
 		}
 		turn := turns[t.Key()]

@@ -38,12 +38,12 @@ type ApplyOptions struct {
 
 // Apply creates the object, or changes it to match the manifest.
 func (c *Client) Apply(ctx context.Context, object Object, options ApplyOptions) (Change, error) {
-	manager := "kubectl-client-side-apply"
+	manager := manifest.Manager(step.Apply)
 	switch {
 	case options.ServerSide && (options.Recreate != nil || options.DryRun == DryRunClient):
 		return Change{}, errors.New("a server-side apply takes neither Recreate nor DryRunClient")
 	case options.ServerSide:
-		manager = "kubectl"
+		manager = manifest.ServerSideManager
 	case options.ForceConflicts || options.Subresource != "":
 		return Change{}, errors.New("ForceConflicts and Subresource need ServerSide")
 	}

@@ -120,7 +120,7 @@ func (w *write) leaveClientSide(ctx context.Context, object kube.Object, apply k
 		owners := func(operation metav1.ManagedFieldsOperationType) []metav1.ManagedFieldsEntry {
 			return csaupgrade.FindFieldsOwners(live.GetManagedFields(), operation, lastApplied)
 		}
-		if w.FieldManager == "kubectl" && len(owners(metav1.ManagedFieldsOperationApply)) == 0 {
+		if w.FieldManager == manifest.ServerSideManager && len(owners(metav1.ManagedFieldsOperationApply)) == 0 {
 			object, err = w.holdLastApplied(ctx, object)
 			if err != nil {
 				return object, err
@@ -153,6 +153,6 @@ func (w *write) holdLastApplied(ctx context.Context, object kube.Object) (kube.O
 	manifest.Annotate(doc, manifest.LastAppliedKey, object.Annotation(manifest.LastAppliedKey))
 	return w.api.Send(ctx, kube.Request{
 		Verb: kube.Patch, Ref: w.ref, PatchType: types.ApplyYAMLPatchType, Body: manifest.Encode(doc.Object),
-		Query: url.Values{"fieldManager": {"kubectl-last-applied"}},
+		Query: url.Values{"fieldManager": {manifest.LastAppliedManager}},
 	})
 }

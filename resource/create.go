@@ -46,7 +46,7 @@ func (c *Client) Create(ctx context.Context, object Object, options CreateOption
 	if err != nil {
 		return Change{}, err
 	}
-	w, err := c.newManifestWrite(target, options.WriteOptions, "kubectl-create")
+	w, err := c.newManifestWrite(target, options.WriteOptions, manifest.Manager(step.Create))
 	if err != nil {
 		return Change{}, err
 	}

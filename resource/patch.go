@@ -49,7 +49,7 @@ func (c *Client) Patch(ctx context.Context, target Object, patch []byte, options
 			return Change{}, err
 		}
 	}
-	w, err := c.newWrite(object.Ref(), doc.Object(), options.WriteOptions, "kubectl-patch")
+	w, err := c.newWrite(object.Ref(), doc.Object(), options.WriteOptions, manifest.Manager(step.Patch))
 	if err != nil {
 		return Change{}, err
 	}

@@ -28,7 +28,7 @@ func (c *Client) Replace(ctx context.Context, object Object, options ReplaceOpti
 	if err != nil {
 		return Change{}, err
 	}
-	w, err := c.newManifestWrite(target, options.WriteOptions, "kubectl-replace")
+	w, err := c.newManifestWrite(target, options.WriteOptions, manifest.Manager(step.Replace))
 	if err != nil {
 		return Change{}, err
 	}

@@ -68,7 +68,7 @@ type write struct {
 	original kube.Object
 }
 
-// newWrite takes kubectl's field manager for the verb, which the server and kubectl treat specially.
+// newWrite takes the field manager for options that name none.
 func (c *Client) newWrite(ref kube.Ref, doc *unstructured.Unstructured, options WriteOptions, manager string) (*write, error) {
 	if err := options.DryRun.check(); err != nil {
 		return nil, err

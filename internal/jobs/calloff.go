@@ -115,8 +115,6 @@ func hasFailed(job kube.Object) bool {
 
 func phaseOf(pod kube.Object) string { return pod.Get("status.phase").Str }
 
-func hasEnded(pod kube.Object) bool { return phaseOf(pod) == "Succeeded" || phaseOf(pod) == "Failed" }
-
 func failedPods(job kube.Object) int64 {
 	return job.Get("status.failed").Int() + job.Get("status.uncountedTerminatedPods.failed.#").Int()
 }

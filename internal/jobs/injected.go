@@ -45,7 +45,7 @@ func (p *Plan) ownEnd(pod kube.Object) (ended, well bool) {
 
 func (p *Plan) isHeld(pod kube.Object) bool {
 	ended, _ := p.ownEnd(pod)
-	return ended && !hasEnded(pod) && !pod.Deleting() &&
+	return ended && !pods.HasEnded(pod) && !pod.Deleting() &&
 		slices.ContainsFunc(p.injected(pod), func(name string) bool { return !pods.ContainerOf(pod, name).Terminated })
 }
 

@@ -37,7 +37,7 @@ func (s *session) update(pod watch.Event) {
 	isOwn := s.podName == pod.Name()
 	if isOwn || s.podName == "" {
 		s.pod = pod
-	} else if started || !leaving && !hasEnded(pod.Object) {
+	} else if started || !leaving && !pods.HasEnded(pod.Object) {
 		s.replaced = true
 	}
 	lost := s.replaced || isOwn && leaving

@@ -141,7 +141,7 @@ func (s *session) stillRuns(ctx context.Context, name string) bool {
 func (s *session) awaitRunning(ctx context.Context, name string) bool {
 	for !s.isRunning(name) {
 		own, replaced := s.ownPod() // before the work has begun, a replacement will do
-		if pod := s.latest(); replaced || own != "" && (pod.Gone || hasEnded(pod.Object) || pods.ContainerOf(pod.Object, name).Terminated) {
+		if pod := s.latest(); replaced || own != "" && (pod.Gone || pods.HasEnded(pod.Object) || pods.ContainerOf(pod.Object, name).Terminated) {
 			return false
 		}
 		select {

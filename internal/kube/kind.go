@@ -45,6 +45,12 @@ func (k Kind) Is(other Kind) bool { return k.APIVersion == other.APIVersion && k
 // IsSecret reports the core kind Secret.
 func (k Kind) IsSecret() bool { return k.Is(Kind{APIVersion: "v1", Name: "Secret"}) }
 
+// IsNamespace reports the core kind Namespace.
+func (k Kind) IsNamespace() bool { return k.Is(Kind{APIVersion: "v1", Name: "Namespace"}) }
+
+// IsCRD reports the kind CustomResourceDefinition.
+func (k Kind) IsCRD() bool { return k.Name == "CustomResourceDefinition" }
+
 // HasStatus reports whether the kind has a status subresource.
 func (k Kind) HasStatus() bool { return slices.Contains(k.Subresources, "status") }
 

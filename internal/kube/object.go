@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // Object is one version of an object, or only its name. It never changes, so it may be shared.
@@ -98,6 +99,15 @@ func (o Object) Deleting() bool { return o.Get("metadata.deletionTimestamp").Str
 // Annotation is empty if the object lacks it.
 func (o Object) Annotation(key string) string {
 	return o.Get("metadata.annotations." + gjson.Escape(key)).Str
+}
+
+// Labels is metadata.labels.
+func (o Object) Labels() labels.Set {
+	set := labels.Set{}
+	for key, value := range o.Get("metadata.labels").Map() {
+		set[key] = value.Str
+	}
+	return set
 }
 
 // Texts returns the strings of a list that are not empty.

@@ -56,7 +56,7 @@ func (w *workload) remember(pod watch.Event) {
 	defer w.mu.Unlock()
 	at := slices.IndexFunc(w.troubled, func(known kube.Object) bool { return known.UID() == pod.UID() })
 	leaving, disrupted := pod.Gone || pod.Deleting(), disruption(pod.Object) != ""
-	keep := isTroubled(pod.Object) || leaving && !hasEnded(pod.Object)
+	keep := isTroubled(pod.Object) || leaving && !HasEnded(pod.Object)
 	switch {
 	case leaving && !disrupted && isServer(pod.Object): // a rollout replaces such pods
 		keep = false

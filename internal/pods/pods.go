@@ -134,7 +134,7 @@ func (w *workload) knownLeads() []lead {
 // hasLeadTo reports a pod that the query of some lead returns.
 func (w *workload) hasLeadTo(pod kube.Object) bool {
 	return slices.ContainsFunc(w.knownLeads(), func(l lead) bool {
-		return l.name == pod.Name() || l.selector != nil && l.selector.Matches(labelsOf(pod))
+		return l.name == pod.Name() || l.selector != nil && l.selector.Matches(pod.Labels())
 	})
 }
 
@@ -143,7 +143,7 @@ func (w *workload) claims(pod kube.Object) bool {
 	if w.exact {
 		return w.pods.Name == "" || pod.UID() == w.root.UID()
 	}
-	return w.selector != nil && w.selector.Matches(labelsOf(pod)) || w.hasLeadTo(pod) && !w.isLeftOver(pod)
+	return w.selector != nil && w.selector.Matches(pod.Labels()) || w.hasLeadTo(pod) && !w.isLeftOver(pod)
 }
 
 // isLeftOver reports a pod of an earlier object of the root's name, which has the same labels.
@@ -157,14 +157,6 @@ func (w *workload) isNamesake(reference gjson.Result) bool {
 
 // expectsPods reports a workload for which having no pod is worth a word.
 func (w *workload) expectsPods() bool { return w.exact && w.pods.Name == "" || len(w.knownLeads()) > 0 }
-
-func labelsOf(o kube.Object) labels.Set {
-	set := labels.Set{}
-	for key, value := range o.Get("metadata.labels").Map() {
-		set[key] = value.Str
-	}
-	return set
-}
 
 func ownersOf(o kube.Object) []gjson.Result { return o.Get("metadata.ownerReferences").Array() }
 

@@ -74,7 +74,8 @@ func isReady(pod kube.Object) bool {
 	return pod.Get(`status.conditions.#(type=="Ready").status`).Str == "True"
 }
 
-func hasEnded(pod kube.Object) bool {
+// HasEnded reports a pod whose phase is final.
+func HasEnded(pod kube.Object) bool {
 	phase := pod.Get("status.phase").Str
 	return phase == "Succeeded" || phase == "Failed"
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
 )
 
 // claims are the parts of managedFields that are about one field. A write owns each value that it changes, so they tell
@@ -27,7 +28,7 @@ func (w Writer) claimsOn(object kube.Object) (c claims) {
 
 // writesAs includes the managers that a server-side apply brings about.
 func (w Writer) writesAs(manager string) bool {
-	return manager == w.Manager || manager == "kubectl-last-applied" || manager == "before-first-apply"
+	return manager == w.Manager || manager == manifest.LastAppliedManager || manager == "before-first-apply"
 }
 
 func (c claims) field(name string) claims {

@@ -64,7 +64,7 @@ func child(path, key string) string { return strings.TrimPrefix(path+"."+key, ".
 func isRoutine(path string) bool {
 	name := path[strings.LastIndex(path, ".")+1:]
 	return strings.HasPrefix(path+".", "status.") || strings.HasPrefix(path, annotations) && path != lastApplied || name == "caBundle" ||
-		strings.HasPrefix(path, "spec.") && slices.Contains([]string{"replicas", "parallelism", "suspend", "paused", "schedulingGates"}, name)
+		strings.HasPrefix(path, "spec.") && manifest.OthersMayChange(name)
 }
 
 // isSubstance reports a field that is neither routine nor part of the object's name and metadata.
@@ -81,7 +81,7 @@ type keyed struct {
 
 // byKey names the items of all lists by one field. It returns nil if no field tells them apart.
 func byKey(path string, lists ...[]any) []keyed {
-	for _, key := range []string{"mountPath", "name", "containerPort", "port"} {
+	for _, key := range manifest.ListKeys() {
 		var all []keyed
 		for _, list := range lists {
 			one := keyed{items: fields{}}

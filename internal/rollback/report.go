@@ -50,8 +50,8 @@ func Lines(report step.Rollback) []string {
 	return lines
 }
 
-// CutShort is the last word on a rollback whose process was killed, and took the old state with it.
-func CutShort(report step.Rollback) step.Rollback {
+// Interrupted is the last word on a rollback whose process was killed, and took the old state with it.
+func Interrupted(report step.Rollback) step.Rollback {
 	report.Phase, report.Objects = step.PhaseFailed, slices.Clone(report.Objects)
 	for i := range report.Objects {
 		report.Objects[i].Outcome = step.UndoNotRestored

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
 	"github.com/kubestep/kubestep/internal/redact"
 )
 
@@ -21,9 +22,6 @@ type written struct {
 	// values has the value that the write left in each field that it set, and none for one that it removed.
 	values map[string]string
 }
-
-// othersMayChange are the fields of a spec that autoscalers, queues and injectors change as a matter of course.
-var othersMayChange = []string{"replicas", "parallelism", "suspend", "paused", "schedulingGates", "caBundle"}
 
 // changedIn names the first written field that has another value in a later version, if there is one.
 func (w *written) changedIn(later kube.Object) string {
@@ -82,7 +80,7 @@ func fieldsOf(json string) map[string]field {
 		switch {
 		case value.IsObject():
 			value.ForEach(func(key, entry gjson.Result) bool {
-				if !strings.HasPrefix(path, "spec") || !slices.Contains(othersMayChange, key.Str) {
+				if !strings.HasPrefix(path, "spec") || !manifest.OthersMayChange(key.Str) {
 					walk(path+"."+key.Str, pointer+"/"+pointerEscapes.Replace(key.Str), entry)
 				}
 				return true
@@ -104,9 +102,9 @@ func fieldsOf(json string) map[string]field {
 
 var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
 
-// keyOf knows the keys by which Kubernetes merges its lists, so that an entry which others insert shifts nothing.
+// keyOf names an entry by its key, so that an entry which others insert shifts nothing.
 func keyOf(entry gjson.Result, index int) string {
-	for _, key := range []string{"mountPath", "name", "containerPort", "port"} {
+	for _, key := range manifest.ListKeys() {
 		if value := entry.Get(key); value.Exists() {
 			return value.String()
 		}

@@ -128,7 +128,7 @@ func (r Resolver) resolveDocuments(ctx context.Context, docs []manifest.Document
 			}
 		}
 		// A step that wants objects gone defines no kind, even if its manifest holds the CRD.
-		if t.Kind.Name == "CustomResourceDefinition" && r.Missing == RefuseMissingKinds {
+		if t.Kind.IsCRD() && r.Missing == RefuseMissingKinds {
 			defined = append(defined, kube.KindsDefinedBy(manifest.Encode(doc.Value))...)
 		}
 		targets = append(targets, t)
