@@ -3,6 +3,7 @@ package await_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
@@ -83,5 +84,24 @@ func TestGoneDoesNotWaitForALaterHolder(t *testing.T) {
 		})
 		last, err := await.Gone(t.Context(), connect(t, server), object)
 		kubetest.Equal(t, "the last state", fmt.Sprintln(last.Get("data.state"), err), "last <nil>\n")
+	})
+}
+
+// The object a is up for a second, and b comes up after that. They are never up together.
+func TestALateEventIsNoEvidenceBesideOthers(t *testing.T) {
+	kubetest.Run(t, "", func(t *testing.T, server *kubetest.Server) {
+		subjects := []wait.Subject{{Snapshot: kube.SnapshotOf(put(server, "a", "down"))}, {Snapshot: kube.SnapshotOf(put(server, "b", "down"))}}
+		server.Always("watch configmaps/a", func(r kubetest.Request, act func() *http.Response) (*http.Response, error) {
+			response := act()
+			response.Body = kubetest.Lagging(r, response.Body, 5*time.Second)
+			return response, nil
+		})
+		time.AfterFunc(1*time.Second, func() { put(server, "a", "up") })
+		time.AfterFunc(2*time.Second, func() { put(server, "a", "down") })
+		time.AfterFunc(3*time.Second, func() { put(server, "b", "up") })
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		tracker, _ := await.Run(ctx, connect(t, server), untilUp(t), subjects, await.Options{})
+		kubetest.Says(t, tracker.Verdict().Summary, "waiting for ConfigMap default/a")
 	})
 }

@@ -190,11 +190,12 @@ func refute(tracker *Tracker, lives []*life, needed, trigger int) string {
 	return staleSuccess(tracker, lives, trigger)
 }
 
-// staleSuccess finds a success that rests on an object which had gone bad before the last event of another was seen.
+// staleSuccess finds a success that rests on an object which had gone bad before the last event was seen.
 func staleSuccess(tracker *Tracker, lives []*life, trigger int) string {
 	for i, status := range tracker.Statuses() {
 		// The last subject needs no read until some event comes, since its reply is the latest news of all.
-		fresh := i == trigger || trigger < 0 && i == len(lives)-1
+		// An event may be late, and so is enough only where one object is.
+		fresh := i == trigger && (len(lives) == 1 || tracker.goal.Require == 1) || trigger < 0 && i == len(lives)-1
 		if tracker.Verdict().Succeeded() && status.State == condition.Met && !fresh && !lives[i].ownLast().isGood() {
 			return lives[i].name + " is not good now"
 		}

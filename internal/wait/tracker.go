@@ -134,7 +134,10 @@ func (t *Tracker) Observe(i int, events []watch.Event, now time.Time) {
 		return
 	}
 	t.moment++
-	s.moment = t.moment
+	// A late event may show a state that had ended before another subject's began.
+	if len(t.subjects) == 1 || t.goal.Require == 1 {
+		s.moment = t.moment
+	}
 	t.seeAll(s, events, now)
 	t.decide()
 }
