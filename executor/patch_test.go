@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/kubestep/kubestep/internal/kubetest"
 	"github.com/kubestep/kubestep/step"
@@ -105,5 +106,16 @@ func TestTheJobOfACronJobKeepsItsNameWhenTheTemplateChanges(t *testing.T) {
 	}
 	if jobs := server.Names("jobs"); len(jobs) != 1 || server.Get("jobs/"+jobs[0]).Get("spec.backoffLimit").Int() != 1 {
 		t.Errorf("got the Jobs %q", jobs)
+	}
+}
+
+func TestRequireCountsOnlyWhatWasPatched(t *testing.T) {
+	for kinds, success := range map[string]string{"deploy": "metadata.name == web", "deploy,cm": "ready()"} {
+		kubetest.Run(t, kinds, func(t *testing.T, server *kubetest.Server) {
+			time.AfterFunc(time.Second, func() { server.Put(webDeployment) })
+			result := runFlags(t, server, step.Patch, "x", kinds, "-l", "stage=new", "-p", "{metadata: {annotations: {a: b}}}", "--ignore-not-found",
+				"--success="+success, "--require=any", "--timeout=1m")
+			expectReason(t, result, step.ReasonNoMatch)
+		})
 	}
 }

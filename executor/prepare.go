@@ -61,10 +61,10 @@ func (v verbs) expand(ctx context.Context, collections []work.Target) ([]work.Ta
 		}
 	}
 	switch require := v.plan.goal.Require; {
+	case require > len(matches): // or the wait would count later matches, which the step has not patched
+		return nil, work.Errorf(step.ReasonNoMatch, "require is %d, but there are only %d to patch, so none was patched", require, len(matches))
 	case matches == nil:
 		return collections, nil
-	case require > len(matches):
-		return nil, work.Errorf(step.ReasonNoMatch, "require is %d, but there are only %d to patch, so none was patched", require, len(matches))
 	}
 	return matches, nil
 }
