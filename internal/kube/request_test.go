@@ -205,3 +205,16 @@ func TestCreateOrMergeStartsAgainWhenTheObjectVanishes(t *testing.T) {
 		kubetest.Equal(t, "the calls", server.Calls(""), "create configmaps/c, patch configmaps/c, create configmaps/c")
 	})
 }
+
+func TestNoWarningQuotesASecret(t *testing.T) {
+	for _, r := range []kube.Request{{Verb: kube.Get, Ref: secretRef}, {Verb: kube.List, Ref: secretRef.Collection()}, {Verb: kube.Delete, Ref: secretRef}} {
+		kubetest.Run(t, string(r.Verb), func(t *testing.T, server *kubetest.Server) {
+			var log kubetest.Transcript
+			server.Put("{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {k: aHVudGVyMg==}}")
+			server.Inject(string(r.Verb), withHeader(kubetest.Pass, "Warning", `299 - "hunter2 is weak"`))
+			_, err := clientOf(t, server, kube.ClientOptions{Log: redact.NewLog(log.Logger())}).Do(t.Context(), r)
+			kubetest.Equal(t, "the error", err, nil)
+			kubetest.Says(t, log.String(), "the server warns: (the server's own words are withheld")
+		})
+	}
+}

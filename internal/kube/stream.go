@@ -120,7 +120,7 @@ func (c *Cluster) roundTrip(outgoing *http.Request) (*http.Response, error) {
 func (c *Client) logWarnings(r Request, header http.Header) {
 	warnings, _ := utilnet.ParseWarningHeaders(header["Warning"]) // a malformed warning is not worth one
 	for _, warning := range warnings {
-		if r.mayQuoteSecret() {
+		if r.Ref.Kind.IsSecret() { // also for a read, whose values are not known yet
 			warning.Text = withheld(warning.Text)
 		}
 		c.log.Warnf("%s: the server warns: %s", r.Ref, warning.Text)
