@@ -19,6 +19,8 @@ import (
 const (
 	// injectedGrace lets such a container end by itself, so that the Job completes.
 	injectedGrace = 3 * time.Second
+	// blockingGrace is its time where it keeps the Job's other pods from starting, since giving up then fails the step.
+	blockingGrace = 30 * time.Second
 	// heldPodLife is how long a pod that the step cannot stop keeps its log for a restarted step.
 	heldPodLife = 10 * time.Minute
 	// succeededKey marks a Job that can only fail, although its command has succeeded.
@@ -98,11 +100,23 @@ func (r *run) judgeHeld(ctx context.Context, job kube.Object) error {
 			return work.Errorf(step.ReasonWorkloadFailed, "%s: the work in %s has failed", job, pod)
 		}
 	}
-	if done >= cmp.Or(job.Get("spec.parallelism").Int(), 1) {
+	if done >= cmp.Or(job.Get("spec.parallelism").Int(), 1) && r.stayHeld(ctx, job, held) {
 		return work.Errorf(step.ReasonWorkloadFailed, "%s cannot start its other pods, because the injected container %s keeps each from ending; "+
 			"set parallelism to completions, or turn the injection off", job, r.plan.injected(held[0])[0])
 	}
 	return nil
+}
+
+// stayHeld reports that none of the pods ends within blockingGrace.
+func (r *run) stayHeld(ctx context.Context, job kube.Object, held []kube.Object) bool {
+	kube.Sleep(ctx, r.waiter.Client.Clock(), blockingGrace)
+	now, err := pods.Of(ctx, r.waiter.Client, job)
+	if err != nil {
+		return ctx.Err() == nil
+	}
+	return !slices.ContainsFunc(held, func(pod kube.Object) bool {
+		return !slices.ContainsFunc(now, func(later kube.Object) bool { return later.UID() == pod.UID() && r.plan.isHeld(later) })
+	})
 }
 
 func mayReplacePods(job kube.Object) bool {

@@ -104,6 +104,17 @@ func TestHeldPodsOfAJobWithSeveral(t *testing.T) {
 		})
 		r.wants(r.run(t.Context(), "manifest: "+manifestOf("completions: 2, parallelism: 2,", "")), step.ReasonCommandFailed, "code 4")
 	})
+	onRig(t, "one that is slow to end makes room by itself", func(t *testing.T, r *rig) {
+		r.onCreate(func(string) {
+			for _, name := range []string{"p", "q", "r", "s"} {
+				r.held(name, 0, running)
+				time.Sleep(10 * time.Second)
+				r.pod("j", name, "Succeeded", "proxy", exited(0), "main", exited(0))
+			}
+			r.finish("j", 0)
+		})
+		r.wants(r.run(t.Context(), "manifest: "+manifestOf("completions: 5,", "")), step.ReasonCompleted)
+	})
 	onRig(t, "they leave no room for the next", func(t *testing.T, r *rig) {
 		r.onCreate(func(string) { r.held("p", 0, running) })
 		r.wants(r.run(t.Context(), "manifest: "+manifestOf("completions: 2,", "")), step.ReasonWorkloadFailed, "cannot start its other pods", "proxy")
