@@ -82,7 +82,12 @@ func (r *run) callOffIfIdle(ctx context.Context, verdict wait.Verdict, seenToRun
 	if slices.ContainsFunc(all, isAtWork) {
 		return verdict
 	}
-	return r.callOff(verdict, seenToRun || failedPods(r.job) > 0 || slices.ContainsFunc(all, hasRun))
+	return r.callOff(verdict, seenToRun || hasEndedPods(r.job) || slices.ContainsFunc(all, hasRun) || slices.ContainsFunc(all, r.plan.mayBeStarting))
+}
+
+// mayBeStarting reports a pod whose command may run already. The kubelet tells of a start only afterwards.
+func (p *Plan) mayBeStarting(pod kube.Object) bool {
+	return pod.Get(`status.conditions.#(type=="Initialized").status`).Str == "True" && !pods.ContainerOf(pod, p.Main).Stuck()
 }
 
 // callOffUnanswered is callOffIfIdle for a step that ended before the reply to its create came.
@@ -118,3 +123,5 @@ func phaseOf(pod kube.Object) string { return pod.Get("status.phase").Str }
 func failedPods(job kube.Object) int64 {
 	return job.Get("status.failed").Int() + job.Get("status.uncountedTerminatedPods.failed.#").Int()
 }
+
+func hasEndedPods(job kube.Object) bool { return failedPods(job)+job.Get("status.succeeded").Int() > 0 }

@@ -82,6 +82,26 @@ func TestCallingOffWithLessThanAllPermissions(t *testing.T) {
 		r.wants(r.run(t.Context(), ""), step.ReasonTimeout, "will still start")
 		kubetest.Equal(t, "the Jobs", len(r.Names("jobs")), 1)
 	})
+	onRig(t, "nor when a later try cannot start", func(t *testing.T, r *rig) {
+		r.Deny("patch jobs")
+		r.onCreate(func(job string) {
+			r.pod(job, "p", "Failed", "main", exited(1))
+			r.Change("jobs/j", "status: {failed: 1}")
+			time.Sleep(10 * time.Second)
+			r.pod(job, "q", "Pending", "main", "waiting: {reason: CreateContainerConfigError, message: no key}")
+		})
+		r.wants(r.run(t.Context(), "manifest: "+manifestOf("backoffLimit: 1,", "")), step.ReasonWorkloadFailed, "no key")
+		kubetest.Equal(t, "the Jobs", len(r.Names("jobs")), 1)
+	})
+	onRig(t, "nor when the kubelet may have started it unseen", func(t *testing.T, r *rig) {
+		r.Deny("patch jobs")
+		r.onCreate(func(job string) {
+			r.pod(job, "p", "Pending", "main", "waiting: {reason: PodInitializing}")
+			r.Change("pods/p", `status: {conditions: [{type: Initialized, status: "True"}]}`)
+		})
+		r.wants(r.run(stoppedAfter(t, time.Minute, nil), ""), step.ReasonCancelled)
+		kubetest.Equal(t, "the Jobs", len(r.Names("jobs")), 1)
+	})
 	onRig(t, "neither", func(t *testing.T, r *rig) {
 		r.Deny("patch|delete jobs")
 		r.wants(r.run(t.Context(), ""), step.ReasonTimeout, "will still start", "patch")

@@ -114,7 +114,10 @@ func (r *run) finish(ctx context.Context) (wait.Verdict, error) {
 	}
 	switch verdict.Reason {
 	case step.ReasonCommandNotRun:
-		return r.callOff(verdict, false), nil
+		if hasEndedPods(r.job) { // the command may have run in those
+			verdict.Reason = step.ReasonWorkloadFailed
+		}
+		return r.callOff(r.note(verdict), hasEndedPods(r.job)), nil
 	case step.ReasonConditionMet, step.ReasonWorkloadFailed:
 		return r.conclude(ctx, verdict, session, sessionErr), nil
 	}
