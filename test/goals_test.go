@@ -21,14 +21,13 @@ func widgets(names ...string) string {
 }
 
 // phases checks each object's own phase, as NAME=PHASE.
-func (p *process) phases(want string) *process {
+func (p *process) phases(want string) {
 	p.Helper()
 	var got []string
 	for _, object := range p.result.Objects {
 		got = append(got, object.Name+"="+string(object.Phase))
 	}
 	p.equal("the objects' phases", strings.Join(got, " "), want)
-	return p
 }
 
 func TestGoneWaitsUntilNothingIsLeft(t *testing.T) {

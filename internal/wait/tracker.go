@@ -337,9 +337,10 @@ func (t *Tracker) set(e *entry, status Status) {
 	if e.State == condition.Met {
 		t.met--
 	}
-	if status.State == condition.Met {
+	switch status.State {
+	case condition.Met:
 		t.met++
-	} else if status.State == condition.Failed {
+	case condition.Failed:
 		t.failed++
 	}
 	if !e.judged || status.State != e.State || status.Summary != e.Summary || status.Gone != e.Gone {

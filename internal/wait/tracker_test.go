@@ -57,7 +57,7 @@ func named(objects ...kube.Object) (subjects []Subject) {
 	return subjects
 }
 
-func absent(name string) kube.Object { return kube.Named(kube.Ref{Kind: widgets, Name: name}, "") }
+var absent = kube.Named(kube.Ref{Kind: widgets, Name: "a"}, "")
 
 func selector(objects ...kube.Object) []Subject {
 	return []Subject{{Snapshot: kube.Snapshot{Query: kube.Query{Ref: kube.Ref{Kind: widgets}, Selector: "a=b"}, Objects: objects}}}
@@ -129,12 +129,12 @@ func TestVerdicts(t *testing.T) {
 		"written twice":           {phases(), named(widget("a", "Bad"), widget("a", "Up")), nil, step.ReasonConditionMet, "Widget a"},
 		"an error of jq":          {with(goal("", "jq: error"), func(g *Goal) { g.Tolerate = 9 }), named(widget("a", "Up")), nil, step.ReasonConditionError, "checked once"},
 
-		"an absent name":        {phases(), named(absent("a")), nil, step.ReasonNoMatch, "found no Widget a"},
+		"an absent name":        {phases(), named(absent), nil, step.ReasonNoMatch, "found no Widget a"},
 		"no match":              {phases(), selector(), nil, step.ReasonNoMatch, "found no widgets with a=b"},
 		"nothing at all":        {phases(), nil, nil, step.ReasonNoMatch, "nothing to judge"},
 		"no match and no rules": {Goal{}, selector(), nil, step.ReasonCompleted, "no widgets"},
-		"not there yet":         {later, named(absent("a")), nil, step.ReasonWaiting, "Widget a to appear"},
-		"it appears":            {Goal{WaitForCreation: true}, named(absent("a")), []seen{changed(0, widget("a", "New"))}, step.ReasonCompleted, "is there"},
+		"not there yet":         {later, named(absent), nil, step.ReasonWaiting, "Widget a to appear"},
+		"it appears":            {Goal{WaitForCreation: true}, named(absent), []seen{changed(0, widget("a", "New"))}, step.ReasonCompleted, "is there"},
 		"one on its way out":    {later, named(object(widgets, "a", going, "status: {phase: Up}")), []seen{deleted(0, widget("a", "Up"))}, step.ReasonWaiting, "to appear"},
 		"a new match counts":    {phases(), selector(widget("a", "New")), []seen{changed(0, widget("b", "New")), changed(0, widget("a", "Up"))}, step.ReasonWaiting, "Widget b"},
 		"a match leaves":        {phases(), selector(widget("a", "New")), []seen{deleted(0, widget("a", "New"))}, step.ReasonDeleted, "stopped matching"},
@@ -155,7 +155,7 @@ func TestVerdicts(t *testing.T) {
 		"a tolerated failure":       {tolerant, selector(widget("a", "Bad"), widget("b", "Up")), nil, step.ReasonConditionMet, "1 of 2 objects\nWidget a"},
 		"one failure too many":      {tolerant, three(), []seen{changed(0, widget("a", "Bad")), changed(1, widget("b", "Bad"))}, step.ReasonFailureConditionMet, "tolerateFailures is 1"},
 
-		"gone already":               {gone, named(absent("a")), nil, step.ReasonConditionMet, "does not exist"},
+		"gone already":               {gone, named(absent), nil, step.ReasonConditionMet, "does not exist"},
 		"no match is gone":           {gone, selector(), nil, step.ReasonConditionMet, "there are no widgets"},
 		"going is not gone":          {gone, selector(object(widgets, "a", going+", finalizers: [x/y]", "")), nil, step.ReasonWaiting, "finalizers hold it: x/y"},
 		"all have gone":              {gone, three()[:2], []seen{deleted(0, widget("a", "New")), deleted(1, widget("b", "Bad"))}, step.ReasonConditionMet, "all 2 objects are gone"},

@@ -57,11 +57,12 @@ func (s *sharer) resume() {
 			if settled := s.group.join(s); settled != nil {
 				err = s.runAlone(settled)
 			}
-		} else if s.park() {
-			return
-		} else {
-			s.receive()
+			continue
 		}
+		if s.park() {
+			return
+		}
+		s.receive()
 	}
 	s.part()
 	s.group.leave()
