@@ -37,6 +37,7 @@ type obstacles struct {
 	gathering              bool
 	// rewrote says that the step sent more writes than documents, or that one of them met a fault.
 	moved, rewrote bool
+	undoing        bool
 	// trace is for the reader of a finding.
 	trace []string
 }
@@ -79,6 +80,9 @@ func (o *obstacles) decide(r proxy.Request) proxy.Fault {
 		due := o.widgetRequests == o.moveAt
 		if o.move == rivalRaces { // after the step has looked, and before it writes
 			due = isWrite && o.writes == o.moveOn
+		}
+		if undoes := r.IsWrite() && !isWrite; o.movesLate {
+			due, o.undoing = undoes && !o.undoing, o.undoing || undoes
 		}
 		if due && o.move != rivalRests {
 			o.trace = append(o.trace, fmt.Sprintf("the rival %s: %v", o.move, o.makeMove()))

@@ -43,6 +43,8 @@ type scenario struct {
 	move rivalMove
 	// The move is on this document, and comes before this request for Widgets, counted from 0.
 	moveOn, moveAt int
+	// movesLate has it come before the first write of the rollback instead.
+	movesLate bool
 }
 
 func oneOf[T any](dice *rand.Rand, choices ...T) T { return choices[dice.IntN(len(choices))] }
@@ -91,6 +93,7 @@ func newScenario(number int, dice *rand.Rand) scenario {
 	} else if !oneIn(3) {
 		s.move, s.moveOn, s.moveAt = oneOf(dice, moves...), oneOf(dice, 0, dice.IntN(s.Documents)), oneOf(dice, 1, dice.IntN(s.requestsEach()*s.Documents+2))
 	}
+	s.movesLate = s.Rollback && s.move != rivalRaces && !oneIn(3)
 	s.plugin, s.replayed = oneIn(6), s.Cleanup == "always" && oneIn(4)
 	s.inPod, s.unreadLog = !s.plugin && oneIn(10), !s.plugin && oneIn(100)
 	s.inCompany = s.plugin && number%3 != 0
@@ -117,6 +120,7 @@ func (s scenario) String() string {
 		{s.plugin, "in the plugin"}, {s.inCompany, "beside other waits"}, {s.inPod, "in a pod"}, {s.unreadLog, "with an unread log"}, {s.replayed, "replayed"},
 		{s.Admission != oracle.Passes, "the webhook " + string(s.Admission)},
 		{s.move != rivalRests, fmt.Sprintf("the rival %s document %d", s.move, s.moveOn)},
+		{s.move != rivalRests && s.movesLate, "in the rollback"},
 	} {
 		if part.holds {
 			parts = append(parts, part.text)
