@@ -68,13 +68,12 @@ func (v verbs) writeUndoably(ctx context.Context, t work.Target) (resource.Chang
 	if v.undo == nil {
 		return v.writeTarget(ctx, t)
 	}
-	found := kube.Named(t.Ref, "")
-	if !t.NewKind {
-		var err error
-		found, err = v.api.Find(ctx, t.Ref)
-		if err != nil {
-			return resource.Change{}, err
-		}
+	if err := v.awaitKind(ctx, t); err != nil {
+		return resource.Change{}, err
+	}
+	found, err := v.api.Find(ctx, t.Ref) // a CRD of the manifest may be installed already, and have objects
+	if err != nil {
+		return resource.Change{}, err
 	}
 	// Only its record could show a restarted step that a JSON patch is in the object already.
 	if v.plan.spec.MergeStrategy == step.JSONPatch && v.restartable && v.plan.kubectl.Subresource == "" && !t.Seen.Exists() {

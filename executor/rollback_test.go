@@ -163,3 +163,31 @@ func TestRollbackIsRefusedWhereItCannotWork(t *testing.T) {
 		})
 	}
 }
+
+// applying fails at its last document, so that all others are rolled back.
+func (r *rig) applying(id string, fails bool, documents ...string) step.Result {
+	if fails {
+		r.Inject("create secrets", kubetest.Reply(400, `{"kind": "Status"}`))
+		documents = append(documents, "{apiVersion: v1, kind: Secret, metadata: {name: last}}")
+	}
+	r.config.OutputsDir = ""
+	return executor.New(r.config).Run(r.t.Context(), step.Step{Resource: &step.Resource{
+		Action: step.Apply, Rollback: true, Flags: []string{"--step-id=" + id}, Manifest: step.Manifest{Text: strings.Join(documents, "\n---\n")},
+	}})
+}
+
+func TestRollbackReadsAnObjectWhoseCRDIsInTheManifest(t *testing.T) {
+	const crd = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gears.example.com},
+  spec: {group: example.com, scope: Namespaced, names: {kind: Gear, plural: gears}, versions: [{name: v1, served: true}]}}`
+	const gear = "{apiVersion: example.com/v1, kind: Gear, metadata: {name: g}, spec: {size: %d}}"
+	onRig(t, "", func(t *testing.T, r *rig) {
+		kubetest.Equal(t, "the first release", r.applying("v1", false, crd, fmt.Sprintf(gear, 1)).Err(), nil)
+		stop := r.Always("patch gears", kubetest.LoseReply)
+		r.config.Sinks = []executor.Sink{sinkFunc(func(step.Result) error {
+			stop()
+			return nil
+		})}
+		kubetest.Says(t, r.applying("v2", false, crd, fmt.Sprintf(gear, 2)).Message, "restored: Gear default/g")
+		kubetest.Equal(t, "the size", r.Get("gears/g").Get("spec.size").Int(), 1)
+	})
+}

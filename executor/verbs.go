@@ -79,14 +79,8 @@ func (v verbs) writeTarget(ctx context.Context, t work.Target) (resource.Change,
 	if t.NewKind && v.write.DryRun != "" {
 		return resource.Change{Outcome: step.OutcomeCreated, After: t.Manifest()}, nil
 	}
-	if t.NewKind {
-		err := v.api.AwaitKind(ctx, t.Kind.Name, establishWithin, func() error {
-			_, err := v.api.KindOf(ctx, t.Kind.APIVersion, t.Kind.Name)
-			return err
-		})
-		if err != nil {
-			return resource.Change{}, err
-		}
+	if err := v.awaitKind(ctx, t); err != nil {
+		return resource.Change{}, err
 	}
 	var recreate *resource.DeleteOptions
 	if kubectl.Force {
@@ -111,6 +105,17 @@ func (v verbs) writeTarget(ctx context.Context, t work.Target) (resource.Change,
 		options.Identity = "" // a mark would cost a read, and the permission for it
 	}
 	return v.client.Apply(ctx, t.Manifest(), options)
+}
+
+// awaitKind waits for a kind whose CRD is in the manifest.
+func (v verbs) awaitKind(ctx context.Context, t work.Target) error {
+	if !t.NewKind {
+		return nil
+	}
+	return v.api.AwaitKind(ctx, t.Kind.Name, establishWithin, func() error {
+		_, err := v.api.KindOf(ctx, t.Kind.APIVersion, t.Kind.Name)
+		return err
+	})
 }
 
 func (p *plan) patchFor(t work.Target) manifest.Document {
