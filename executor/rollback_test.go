@@ -176,6 +176,25 @@ func (r *rig) applying(id string, fails bool, documents ...string) step.Result {
 	}})
 }
 
+func TestAnOldStepThatRunsAgainDeletesNothingOfALaterRelease(t *testing.T) {
+	const made, last = "{apiVersion: v1, kind: ConfigMap, metadata: {name: made}}", "{apiVersion: v1, kind: Secret, metadata: {name: last}}"
+	for name, c := range map[string]struct{ before, later string }{
+		"it made the Widget": {"", "size: 2"},
+		"it updated it":      {rigWidget, "size: 2, configMap: made"},
+	} {
+		onRig(t, name, func(t *testing.T, r *rig) {
+			if c.before != "" {
+				r.Put(c.before)
+			}
+			kubetest.Equal(t, "the first release", r.applying("v1", false, made, rigWidget, last).Err(), nil)
+			kubetest.Equal(t, "the second", r.applying("v2", false, made, strings.Replace(rigWidget, "size: 1", c.later, 1)).Err(), nil)
+			r.Remove("secrets/last")
+			kubetest.Says(t, r.applying("v1", true, made, rigWidget).Message, "not deleted: ConfigMap default/made: an earlier run")
+			kubetest.Equal(t, "the cluster", r.released(), "size 2 [made]")
+		})
+	}
+}
+
 func TestRollbackReadsAnObjectWhoseCRDIsInTheManifest(t *testing.T) {
 	const crd = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gears.example.com},
   spec: {group: example.com, scope: Namespaced, names: {kind: Gear, plural: gears}, versions: [{name: v1, served: true}]}}`

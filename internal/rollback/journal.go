@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kubestep/kubestep/internal/kube"
+	"github.com/kubestep/kubestep/internal/manifest"
 	"github.com/kubestep/kubestep/resource"
 	"github.com/kubestep/kubestep/step"
 )
@@ -32,6 +33,8 @@ type Journal struct {
 	entries map[string]*entry
 	// resumed says that an earlier run of the step has provably written something.
 	resumed bool
+	// overtaken says that someone has changed an object which such a run made.
+	overtaken bool
 }
 
 // Write is one call of a verb.
@@ -90,7 +93,9 @@ func (j *Journal) Record(w Write) {
 		e.fate = recreated
 	case outcome == step.OutcomeCreated, outcome == step.OutcomeUnknown, !before.Exists() && j.Action == step.Apply:
 		e.fate = created
-	case outcome == step.OutcomeReattached:
+	case outcome == step.OutcomeReattached && !known && differsInSubstance(before, after):
+		j.overtaken = true
+	case outcome == step.OutcomeReattached && !known:
 		e.fate = reattached
 	}
 	// The reply to a write to scale is a Scale, and says no more of the object than no reply does.
@@ -102,6 +107,12 @@ func (j *Journal) Record(w Write) {
 		j.entries = map[string]*entry{}
 	}
 	j.entries[key] = e
+}
+
+func differsInSubstance(before, after kube.Object) bool {
+	return slices.ContainsFunc(differences(contentOf(before), contentOf(after)), func(path string) bool {
+		return isSubstance(path) || path == lastApplied && before.Annotation(manifest.LastAppliedKey) != ""
+	})
 }
 
 // sent is the manifest or the patch. A JSON patch has no fields to compare.

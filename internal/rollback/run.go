@@ -57,6 +57,11 @@ func (j *Journal) Run(ctx, waiting context.Context, options Options) step.Rollba
 	for _, t := range tasks {
 		u.doubt(t, tasks)
 	}
+	for _, t := range tasks {
+		if t.outcome == step.UndoPending && t.fate == reattached && t.latest.Exists() && u.hasLaterUser(t, tasks) {
+			t.outcome, t.note = step.UndoKept, "an earlier run of this step made it, and a later release may use it"
+		}
+	}
 	user := slices.IndexFunc(tasks, func(t *task) bool { return t.outcome != step.UndoPending && !isUndone(t.outcome) })
 	for i, t := range slices.Backward(tasks) {
 		switch {
@@ -127,6 +132,13 @@ func (u *undoing) doubt(t *task, tasks []*task) {
 	case used >= 0:
 		t.outcome, t.note = step.UndoNotRestored, "someone else has made it name the new "+tasks[used].after.String()
 	}
+}
+
+// hasLaterUser looks for signs that the run which made the object had ended, and that others have built on it.
+func (u *undoing) hasLaterUser(made *task, tasks []*task) bool {
+	return u.overtaken || slices.ContainsFunc(tasks, func(t *task) bool {
+		return t.outcome == step.UndoRestored && refersTo(t.latest, made.after.Ref())
+	})
 }
 
 // matchedAlready reports a write that changed nothing, or took back only what others had changed since an earlier one.
