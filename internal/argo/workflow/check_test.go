@@ -56,6 +56,8 @@ var verdicts = []verdict{
 	{name: "unknown terms", template: gets(`successCondition: "status.$x > $y && condition($x) == $y", failureCondition: "status.phase $x Failed"`)},
 	{name: "unknown in jq", template: gets(`successCondition: "jq: .status.$x == $y", failureCondition: a`)},
 	{name: "unknown in outputs", template: output(`jsonPath: "{.items[$x].data.$y}"`)},
+	{name: "unknown files", template: plugin(`job: {stepId: "{{node.name}}", image: i, command: [c], flags: ["--output-param=c=path:$x"]}, `+
+		`outputs: {parameters: [{name: a, valueFrom: {path: "$y/a"}}]}`) + "\noutputs: {parameters: [{name: b, valueFrom: {path: '$x'}}]}"},
 	{name: "unknown filter", template: output(`jqFilter: "$x"`), want: []string{"7 unchecked jqFilter"}},
 	{name: "nested placeholders", template: `resource: {action: get, flags: [pod, "{{workflow.parameters.$x}}"]}`},
 	{name: "unknown metadata", template: block + "    metadata: $x"},

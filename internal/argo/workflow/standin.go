@@ -114,10 +114,14 @@ func (g *guesser) offer(node *yaml.Node, prefix, value string, field document.Ta
 		choices = []string{"ready()", ""}
 	case name == "failureCondition" && isWhollyUnknown(value):
 		choices = []string{""}
+	case name == "--output-param" && strings.Contains(value, "=path:"):
+		choices, skipped = []string{strings.Replace(value, "=path:zq", "=path:/zq", 1)}, false
 	case isExpression:
 		choices, skipped = []string{parsable(name, value)}, isWhollyUnknown(value)
 	case name == "--patch":
 		choices, skipped = []string{value, "{}", anyJSONPatch}, isWhollyUnknown(value)
+	case name == "path" && strings.HasPrefix(value, standIns().FindString(value)):
+		choices, skipped = []string{"/" + value}, false
 	case name == "waitOn":
 		choices, skipped = []string{value, standIns().FindString(value)}, false
 	case strings.HasSuffix(name, "selector") || name == "--env" || name == "forEachPod":
