@@ -128,7 +128,7 @@ func declareOutputs(declared []step.Output, pairs []string, isJob bool) ([]step.
 		declared = append(declared, step.Output{Name: name, ValueFrom: from})
 	}
 	for _, output := range declared {
-		if isJob && slices.Contains([]string{jobs.Stdout, jobs.Stderr, jobs.ExitCode, jobs.Truncated}, output.Name) {
+		if isJob && jobs.IsOwnOutput(output.Name) {
 			return nil, fmt.Errorf("output %q: a job step gives this output by itself", output.Name)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kubestep/kubestep/executor"
 	"github.com/kubestep/kubestep/internal/flags"
@@ -163,4 +164,20 @@ func TestPluginRefuses(t *testing.T) {
 			f.equal("the phase of one more step", a.ask(fmt.Sprint("w", i), "stepId: a").Get("phase").Str, phase)
 		}
 	})
+}
+
+// Argo wants a valueFrom for each parameter that it is to pass on, and any will do.
+func TestAPathMayNameAnOutputThatTheStepGives(t *testing.T) {
+	for name, body := range map[string]string{
+		"stdout": `{job: {stepId: x, image: i, command: [c]}}`,
+		"name":   `{resource: {stepId: x, action: get, flags: [cm, c]}, outputs: {parameters: [{name: name, valueFrom: {jsonPath: "{.a}"}}]}}`,
+	} {
+		text := fmt.Sprintf(`{"outputs": {"parameters": [{"name": %q, "valueFrom": {"path": "/tmp/x"}}]}}`, name)
+		asJSON, _ := yaml.YAMLToJSON([]byte(body))
+		s, err := PluginStep([]byte(text), asJSON, "uid")
+		if err == nil {
+			err = executor.New(executor.Config{}).Check(s)
+		}
+		kubetest.Equal(t, "the error", err, nil)
+	}
 }

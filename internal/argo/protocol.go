@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/kubestep/kubestep/internal/flags"
+	"github.com/kubestep/kubestep/internal/jobs"
 	"github.com/kubestep/kubestep/internal/present"
 	"github.com/kubestep/kubestep/step"
 )
@@ -43,7 +45,10 @@ func (r *pluginRequest) step() (s step.Step, resolved flags.Resolved, err error)
 		return s, resolved, fmt.Errorf("plugin.kubestep: %w", err)
 	}
 	s.Name = cmp.Or(s.Name, r.Template.Name)
-	s.Outputs.Parameters = append(s.Outputs.Parameters, r.Template.declared()...)
+	// A path beside the name of an output that the step gives anyway only has Argo pass that on.
+	s.Outputs.Parameters = append(s.Outputs.Parameters, slices.DeleteFunc(r.Template.declared(), func(o step.Output) bool {
+		return o.ValueFrom != nil && o.ValueFrom.JSONPath+o.ValueFrom.JQFilter == "" && gives(s, o.Name)
+	})...)
 	if resolved, err = flags.Resolve(s); err != nil {
 		return s, resolved, err
 	}
@@ -53,4 +58,8 @@ func (r *pluginRequest) step() (s step.Step, resolved flags.Resolved, err error)
 	}
 	flags.SetStepID(s, cmp.Or(r.Workflow.Metadata.UID, r.Workflow.Metadata.Name)+"/"+resolved.Options.StepID)
 	return s, resolved, nil
+}
+
+func gives(s step.Step, output string) bool {
+	return s.Job != nil && jobs.IsOwnOutput(output) || slices.ContainsFunc(s.Outputs.Parameters, func(o step.Output) bool { return o.Name == output })
 }

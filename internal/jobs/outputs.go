@@ -19,6 +19,11 @@ const (
 	Truncated = "truncated"
 )
 
+// IsOwnOutput reports one of those.
+func IsOwnOutput(name string) bool {
+	return slices.Contains([]string{Stdout, Stderr, ExitCode, Truncated}, name)
+}
+
 // overflow names the streams of which only the end was kept.
 func overflow(report shim.Report) string {
 	var streams []string
