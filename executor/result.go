@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -81,12 +82,21 @@ func (p *plan) causes(ctx context.Context, at *site, verdict wait.Verdict) (caus
 		if verdict.Reason != step.ReasonCancelled {
 			lines = append(lines, pods.Diagnose(ctx, at.client, culprit, p.podOptions(at), present.Message(said, lines...))...)
 		}
+		lines = slices.DeleteFunc(lines, func(line string) bool { return repeats(line, verdict.Summary) })
 		if len(verdict.Culprits) > 1 && len(lines) > 0 {
 			causes = append(causes, culprit.String()+":")
 		}
 		causes = append(causes, lines...)
 	}
 	return causes
+}
+
+// repeats reports a condition or an event that ends with the reason and the message that the summary ends with. A failed
+// Job has three.
+func repeats(line, summary string) bool {
+	_, cause, _ := strings.Cut(summary, ": failed: ")
+	isStatus := strings.HasPrefix(line, "condition ") || strings.HasPrefix(line, "warning: ")
+	return isStatus && strings.Contains(cause, ": ") && strings.HasSuffix(line, ": "+cause)
 }
 
 func newResult(ctx context.Context, verdict wait.Verdict, values []step.OutputValue, log *redact.Log) step.Result {
