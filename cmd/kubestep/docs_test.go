@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +14,7 @@ import (
 
 	"github.com/kubestep/kubestep/executor"
 	"github.com/kubestep/kubestep/internal/condition"
+	"github.com/kubestep/kubestep/internal/wait"
 	"github.com/kubestep/kubestep/step"
 )
 
@@ -122,11 +125,44 @@ func TestConditionsInDocsParse(t *testing.T) {
 }
 
 func TestLinksInDocsLeadSomewhere(t *testing.T) {
-	for path, page := range readAll(t, "README.md", "docs/*.md") {
-		for _, link := range captures(`\]\(([^):#]+)[^):]*\)`, page) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(path), link)); err != nil {
+	pages := readAll(t, "README.md", "docs/*.md")
+	for path, page := range pages {
+		for _, link := range captures(`\]\(([^):]+)\)`, page) {
+			file, anchor, _ := strings.Cut(link, "#")
+			target := filepath.Join(filepath.Dir(path), cmp.Or(file, filepath.Base(path)))
+			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", path, err)
+			} else if anchor != "" && !slices.Contains(anchorsOf(pages[target]), anchor) {
+				t.Errorf("%s: %s leads to no heading", path, link)
 			}
 		}
+	}
+}
+
+func anchorsOf(page string) (anchors []string) {
+	for _, heading := range captures(`(?m)^#+ (.*)$`, strings.ToLower(page)) {
+		anchors = append(anchors, strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(heading, ""), " ", "-"))
+	}
+	return anchors
+}
+
+func TestTroubleshootingHasEveryReason(t *testing.T) {
+	page := readAll(t, "docs/troubleshooting.md")["../../docs/troubleshooting.md"]
+	index, entries, _ := strings.Cut(page, "\n## ")
+	reasons := captures(`Reason\w+ +Reason = "(\w+)"`, readAll(t, "step/result.go")["../../step/result.go"])
+	for _, reason := range reasons {
+		if !strings.Contains(entries, "\n### "+reason+"\n") && !strings.Contains(entries, "\n| `"+reason+"` |") {
+			t.Errorf("%s has no entry", reason)
+		}
+		phase := wait.Verdict{Reason: step.Reason(reason)}.Phase()
+		if reason == string(step.ReasonValid) { // no wait gives it
+			phase = step.PhaseSucceeded
+		}
+		if got := captures(`(?m)^\| \[.*\b`+reason+"\\b.* \\| `(\\w+)` \\|", index); !slices.Equal(got, []string{string(phase)}) {
+			t.Errorf("the index gives %s the phase %q, not %s", reason, got, phase)
+		}
+	}
+	if len(reasons) < 20 {
+		t.Errorf("found only %d reasons", len(reasons))
 	}
 }
