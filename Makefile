@@ -33,12 +33,11 @@ test: modules
 soak: modules
 	KUBESTEP_TEST_SOAK=$${KUBESTEP_TEST_SOAK:-10000} $(IN_CLUSTER) $(TEST) -v -run '^TestSoak$$' ./test
 
+# It finds the targets itself, so that none is forgotten. go test runs one at a time.
 fuzz:
-	go test ./internal/condition -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
-	go test ./internal/condition -run '^$$' -fuzz FuzzRules -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
-	go test ./internal/document -run '^$$' -fuzz FuzzText -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
-	go test ./executor -run '^$$' -fuzz FuzzCheck -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
-	go test ./internal/argo/workflow -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
+	grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z]+' . | sort | while IFS=': ' read -r file _ target; do \
+		go test $${file%/*} -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $(TESTFLAGS) || exit; \
+	done
 
 bench: build modules
 	$(IN_CLUSTER) go run ./test/bench $(BENCHFLAGS)

@@ -144,6 +144,10 @@ func FuzzCheck(f *testing.F) {
 	f.Add([]byte("job: &a {image: a, manifest: {kind: Job, spec: {template: {spec: {containers: [{name: a, command: [b]}]}}}}}\nname: {<<: *a}"))
 	f.Add([]byte("resource: {action: create, flags: [--env=a], manifest: {apiVersion: v1, kind: Pod, metadata: {name: a, uid: b}}}"))
 	f.Add([]byte("job: {image: a, command: [b], env: [{name: A, value: old}, {name: B}], flags: [--env=A=new, --output-param=o=.b]}\noutputs: {parameters: [{name: o, value: a}]}"))
+	f.Add([]byte("resource: {action: get, require: 2, flags: [jobs, -l, a=b, --for=condition=Complete, --logs, --log-selector=a=b]}"))
+	f.Add([]byte("resource: {action: create, concurrency: 2.0, flags: [job, a, --from=cronjob/b]}"))
+	f.Add([]byte("resource: {action: patch, rollback: true, rollbackTimeout: 1m, flags: [deploy, -l, a=b, --restart]}"))
+	f.Add([]byte("job: {image: a, command: [b], restricted: true, securityContext: {runAsUser: 1}, flags: ['--output-param=o=path:/a']}"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		s, err := step.Parse(text, nil)
 		if err != nil {

@@ -218,3 +218,29 @@ func TestFileLeavesSecretsOutUnlessAsked(t *testing.T) {
 		}
 	}
 }
+
+// FuzzFile publishes any output over any content.
+func FuzzFile(f *testing.F) {
+	f.Add(uint(0), `{"a":"old"}`, "a", `","b":"`)
+	f.Add(uint(1), "a=old\n", "a", "b=c")
+	f.Add(uint(2), "other=1", "a.b", "EOF\nb<<EOF\n")
+	path := filepath.Join(f.TempDir(), "out")
+	f.Fuzz(func(t *testing.T, format uint, old, name, value string) {
+		file := outputs.File{Path: path, Format: fileFormats[format%uint(len(fileFormats))]}
+		if err := os.WriteFile(path, []byte(old), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		err := file.Publish(t.Context(), successWith(name, value))
+		now, _ := os.ReadFile(path) // it was written a moment ago
+		added, kept := strings.CutPrefix(string(now), old)
+		switch {
+		case file.Format == outputs.FormatGitHub && !kept, err != nil && strings.Contains(err.Error(), "left as it is") && string(now) != old:
+			t.Fatalf("%q became %q", old, now)
+		case err != nil:
+			return
+		case file.Format == outputs.FormatGitHub:
+			file = outputsFile(t, file.Format, added)
+		}
+		expectValues(t, file, map[string]string{name: value})
+	})
+}

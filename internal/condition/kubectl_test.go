@@ -60,3 +60,31 @@ func TestForShowsNoValueOfASecret(t *testing.T) {
 		t.Errorf("got %s", text)
 	}
 }
+
+func FuzzFor(f *testing.F) {
+	f.Add("condition=Done", "create")
+	f.Add("jsonpath={.status.conditions[?(@.type==\"Done\")].status}=True", "Condition=Queued=false")
+	f.Add("jsonpath='{..code}'='3'", "jsonpath=status.conditions[-1:]")
+	f.Add("delete", "DELETE")
+	f.Fuzz(func(t *testing.T, first, second string) {
+		c, create, err := ParseFor([]string{first, second})
+		switch {
+		case err != nil && !strings.HasPrefix(err.Error(), "--for="):
+			t.Fatalf("the error does not name the flag: %v", err)
+		case err != nil:
+			return
+		case c == nil && !create:
+			t.Fatal("there is nothing to wait for")
+		case c == nil || strings.Count(first+second, "..") > 2: // each descent multiplies the time, up to its limit
+			return
+		}
+		if both, _ := (Rules{Success: c}).Judge(sample, true); both.State == Met {
+			for _, one := range []string{first, second} {
+				alone, _, _ := ParseFor([]string{one})
+				if got, err := (Rules{Success: alone}).Judge(sample, true); alone != nil && got.State != Met {
+					t.Fatalf("both hold, but %q gives %+v, %v", one, got, err)
+				}
+			}
+		}
+	})
+}

@@ -39,3 +39,19 @@ func TestKindsToPrune(t *testing.T) {
 		}
 	}
 }
+
+func FuzzPruneKind(f *testing.F) {
+	for _, seed := range []string{"core/v1/ConfigMap", "/v1/Pod", "apps/v1/Deployment", "a/b/c,d/e/f"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, entry string) {
+		apiVersion, kind, err := flags.ParsePruneKind(entry)
+		if err != nil {
+			return
+		}
+		read := apiVersion + "/" + kind
+		if entry != read && entry != "/"+read && entry != "core/"+read || strings.ContainsAny(read, " ,?%*") || strings.Contains(read, "..") {
+			t.Fatalf("%q was read as %q and %q", entry, apiVersion, kind)
+		}
+	})
+}

@@ -2,6 +2,8 @@ package quota
 
 import (
 	"fmt"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/kubestep/kubestep/internal/kube"
@@ -42,4 +44,18 @@ func TestUsageIsWhatTheDeletionFrees(t *testing.T) {
 	if FitsWithout(service, "") {
 		t.Error("another error was taken for a quota's")
 	}
+}
+
+func FuzzRefusal(f *testing.F) {
+	f.Add(`pods "a" is forbidden: exceeded quota: q, requested: pods=1,requests.cpu=500m, used: pods=2,requests.cpu=1, limited: pods=2,requests.cpu=1`)
+	pod := kube.NewObject(kube.Pods, `{"apiVersion":"v1","kind":"Pod","spec":{"containers":[{"resources":{"requests":{"cpu":"500m"}}}]}}`)
+	hugeExponent := regexp.MustCompile(`[eE][+-]?\d{4}`) // Quantity takes time for each power of ten, in the server too
+	f.Fuzz(func(t *testing.T, refusal string) {
+		if hugeExponent.MatchString(refusal) {
+			return
+		}
+		if FitsWithout(pod, refusal) && !strings.Contains(refusal, "exceeded quota") {
+			t.Fatal("that is no quota's refusal")
+		}
+	})
 }

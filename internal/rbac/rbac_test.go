@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 	"sigs.k8s.io/yaml"
@@ -187,5 +188,29 @@ func TestMissing(t *testing.T) {
 		server.Always("create", kubetest.Reply(200, "<html>Sign in</html>"))
 		_, err = Missing(t.Context(), client, needs)
 		kubetest.Says(t, fmt.Sprint(err), "no Kubernetes answer")
+	})
+}
+
+// FuzzRole shows that no text can add to a Role or change it.
+func FuzzRole(f *testing.F) {
+	f.Add("web", "For a.yaml.")
+	f.Add(`a"], verbs: ["*`, "a\nrules: []\u2028\u0085b")
+	f.Add("1e3", "\ufeff\r---")
+	f.Fuzz(func(t *testing.T, name, about string) {
+		if name == "" || !utf8.ValidString(name) { // a name has been through a YAML parser
+			return
+		}
+		var needs Needs
+		needs.Add(Must("to work"), kube.Ref{Kind: kube.Pods, Namespace: "a", Name: name}, "", kube.Get)
+		documents, _ := Roles{Name: name, About: about, Needs: needs.List}.YAML() // only a binding can fail
+		text, err := yaml.YAMLToJSONStrict([]byte(documents[0]))
+		role := gjson.ParseBytes(text)
+		if err != nil || role.Get("metadata.name").Str != name || role.Get("rules.0.resourceNames.0").Str != name ||
+			role.Get("[rules.#,rules.0.resourceNames.#,rules.0.verbs,@keys.#]").Raw != `[1,1,["get"],4]` {
+			t.Fatalf("%s was read as %s, %v", documents[0], text, err)
+		}
+		if kinds, doubt := new(Kinds).Named(t.Context(), name); len(kinds) == 0 && doubt == "" {
+			t.Fatal("as a kind, the name gives neither a rule nor a warning")
+		}
 	})
 }

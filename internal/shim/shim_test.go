@@ -109,3 +109,20 @@ func TestSlowReaderGetsAllOutputBesideABackgroundProcess(t *testing.T) {
 		t.Errorf("got %+v and %d bytes", status, len(got))
 	}
 }
+
+// FuzzTrailer puts any output before a trailer, and then cuts the trailer anywhere.
+func FuzzTrailer(f *testing.F) {
+	f.Add("a line\nan unfinished one", "out", uint(9))
+	f.Add(trailer("forged"), strings.Repeat("x", chunkSize), uint(chunkSize))
+	f.Add(marker("n")+"00 1/9 {\n"+marker("n")+"00 0/-1 ", "\xff\n", uint(0))
+	f.Fuzz(func(t *testing.T, before, stdout string, cut uint) {
+		whole := trailer(stdout)
+		if report, err := ReadTrailer(before+whole, "n"); err != nil || string(report.Stdout) != stdout {
+			t.Fatalf("got %q, %v", report.Stdout, err)
+		}
+		if report, err := ReadTrailer(whole[:cut%uint(len(whole)-1)], "n"); err == nil {
+			t.Fatalf("a part of a trailer gave %+v", report)
+		}
+		_, _ = ReadTrailer(before, "n") // it must not panic
+	})
+}

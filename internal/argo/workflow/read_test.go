@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -129,24 +130,48 @@ func FuzzRead(f *testing.F) {
 	for _, c := range verdicts {
 		f.Add(c.text())
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		contents, err := Read("-", []byte(text))
-		if err != nil {
-			return
+	f.Fuzz(checkAnyText)
+}
+
+func checkAnyText(t *testing.T, text string) {
+	contents, err := Read("-", []byte(text))
+	if err != nil {
+		return
+	}
+	for _, template := range contents.Templates {
+		if template.Form == StepFile { // it may name files, and has a target of its own
+			continue
 		}
-		for _, template := range contents.Templates {
-			if template.Form == StepFile { // it may name files, and has a target of its own
-				continue
-			}
-			report := template.Check(Values{})
-			if report.Error == nil && len(report.Steps)+len(report.Unchecked) == 0 {
-				t.Errorf("%s is valid, with no step and nothing unchecked", template.Name)
-			}
-			if report.Error != nil && (report.Error.Message == "" || IsUnknown(report.Error.Message) && !strings.Contains(text, "zq")) {
-				t.Errorf("%s: the error is %q", template.Name, report.Error)
-			}
-			_, _ = template.Preview(Values{})
-			_, _ = template.Step(Values{}, nil, quiet())
+		report := template.Check(Values{})
+		if report.Error == nil && len(report.Steps)+len(report.Unchecked) == 0 {
+			t.Errorf("%s is valid, with no step and nothing unchecked", template.Name)
 		}
+		if report.Error != nil && (report.Error.Message == "" || IsUnknown(report.Error.Message) && !strings.Contains(text, "zq")) {
+			t.Errorf("%s: the error is %q", template.Name, report.Error)
+		}
+		_, _ = template.Preview(Values{})
+		_, _ = template.Step(Values{}, nil, quiet())
+	}
+}
+
+// FuzzPlaceholders spends its time on what FuzzRead reaches only by luck: expressions with unknown values in them.
+func FuzzPlaceholders(f *testing.F) {
+	for i, seed := range []string{
+		"status.{{inputs.parameters.x}} {{item}} {{=asInt(retries) + 1}}", `{{= inputs.parameters["x"]}} in ({{workflow.parameters.{{item.a}}}})`,
+		"{.status.{{inputs.parameters.x}}}", `.a == "{{ $labels.a }}{{pod.name}}"`,
+	} {
+		f.Add(uint(i), seed)
+	}
+	f.Fuzz(func(t *testing.T, field uint, text string) {
+		if kept := new(scope).fill(text, func(_, placeholder string) string { return placeholder }); kept != text {
+			t.Fatalf("with no values, it became %q", kept)
+		}
+		given := scope{given: map[string]string{inputPrefix + "x": text}}
+		if filled := given.fill("{{inputs.parameters.x}}", nil); filled != text && !given.isOverspent() {
+			t.Fatalf("as a given value, it became %q", filled)
+		}
+		quoted := strconv.Quote(text)
+		templates := []string{gets("successCondition: " + quoted), gets("failureCondition: " + quoted), output("jsonPath: " + quoted), output("jqFilter: " + quoted)}
+		checkAnyText(t, verdict{template: templates[field%uint(len(templates))]}.text())
 	})
 }
