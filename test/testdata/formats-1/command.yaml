@@ -1,0 +1,6 @@
+name: command
+job:
+  stepId: frozen
+  flags: [--namespace, formats]
+  image: localhost/tiniest:test
+  command: [/tiniest, frozen]
