@@ -14,7 +14,10 @@ import (
 )
 
 // Conditions say when a wait succeeds and when it fails. They are safe for concurrent use.
-type Conditions struct{ rules condition.Rules }
+type Conditions struct {
+	_     [0]func() // comparable would be a promise
+	rules condition.Rules
+}
 
 // ParseConditions takes the language of successCondition and failureCondition, such as "status.succeeded > 0". The
 // failure condition may be empty.
@@ -27,10 +30,10 @@ func ParseConditions(success, failure string) (until Conditions, err error) {
 }
 
 // Ready is the condition ready(), which knows how built-in kinds and many custom ones succeed and fail.
-func Ready() Conditions { return Conditions{condition.Rules{Success: condition.Ready()}} }
+func Ready() Conditions { return Conditions{rules: condition.Rules{Success: condition.Ready()}} }
 
 // Gone is the condition gone(): the object no longer exists.
-func Gone() Conditions { return Conditions{condition.Rules{Success: condition.Gone()}} }
+func Gone() Conditions { return Conditions{rules: condition.Rules{Success: condition.Gone()}} }
 
 // WaitError is a wait's verdict of failure.
 type WaitError struct {

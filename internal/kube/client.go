@@ -18,6 +18,7 @@ import (
 //
 // Its fields are unexported because resource.Client is this type under another name.
 type Client struct {
+	_              [0]func() // comparable would be a promise
 	cluster        *Cluster
 	log            *redact.Log
 	namespace      string
