@@ -66,6 +66,8 @@ func diffStep(ctx context.Context, source *stepSource, args, entries []string) (
 	switch {
 	case err != nil:
 		return s, err
+	case len(args)+len(resolved.Kubectl.Filenames) == 0:
+		return s, errors.New("diff needs a manifest after -f, or a step file")
 	case s.Resource == nil || s.Resource.Action == step.Get:
 		return s, errors.New("diff needs a resource step that writes: create, apply, patch, replace or delete")
 	case !resolved.Kubectl.IsDryRun():

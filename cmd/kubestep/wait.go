@@ -43,6 +43,9 @@ func waitStep(args, entries []string, timeout time.Duration) (step.Step, error) 
 		return s, err
 	}
 	kubectl := resolved.Kubectl
+	if len(args)+len(kubectl.Filenames) == 0 {
+		return s, errors.New("wait needs objects, such as job/migrate, pods -l app=web or -f FILE")
+	}
 	if len(kubectl.For) == 0 && resolved.Resource.SuccessCondition == "" {
 		spec.SuccessCondition = "ready()"
 	}

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/kubestep/kubestep/internal/kubetest"
 	"github.com/kubestep/kubestep/step"
 )
 
@@ -21,4 +23,13 @@ func TestWaitHasKubectlsTimeouts(t *testing.T) {
 			t.Errorf("%s: got %+v, %v", given, s.Resource, err)
 		}
 	}
+}
+
+func TestWaitAndDiffAskForObjectsInTheirOwnNames(t *testing.T) {
+	_, err := waitStep(nil, []string{"--selector=a=b"}, time.Minute)
+	kubetest.Says(t, fmt.Sprint(err), "wait needs objects")
+	_, err = diffStep(t.Context(), &stepSource{}, nil, nil)
+	kubetest.Says(t, fmt.Sprint(err), "diff needs a manifest")
+	_, err = waitStep(nil, []string{"--filename=a.yaml"}, time.Minute)
+	kubetest.Equal(t, "the error with -f", err, nil)
 }
