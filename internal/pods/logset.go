@@ -47,7 +47,7 @@ func (s *logSet) hasOwnQuery() bool { return s != nil && s.query.Selector != "" 
 
 // track tells each container's stream of its state, and returns the streams that are new.
 func (s *logSet) track(pod watch.Event) (started []*logStream) {
-	chosen := s.selector.Matches(pod.Object.Labels())
+	chosen := s.selector.Matches(pod.Labels())
 	if chosen {
 		s.matched = true
 		s.checkContainer(pod.Object)
