@@ -114,7 +114,7 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 				s, err := step.Parse([]byte("{resource: {"+strings.ReplaceAll(c.resource, "NAME", name)+
 					`}, outputs: {parameters: [{name: v, valueFrom: {jqFilter: ".apiVersion"}}]}}`), nil)
 				e.must(err)
-				s.Resource.Timeout, via.config.Timeout = step.Duration(patience), 500*time.Millisecond
+				s.Resource.Timeout, via.config.Timeout = step.Duration(patience), requestTimeoutFor(fault)
 				result := executor.New(executor.Config{
 					REST: via.config, Namespace: e.ns, Pod: executor.Pod{Name: name}, ResultConfigMap: name,
 				}).Run(e.Context(), s)
@@ -139,16 +139,33 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 				e.contains("the ConfigMap", e.get("configmaps", name).Get("data.v").Str, "v1")
 				return len(requests.Seen())
 			}
-			count := try(e, proxy.None, -1)
-			var all sync.WaitGroup
-			for _, fault := range slices.Concat(proxy.All(), gatewayFaults) {
-				all.Go(func() {
-					for at := range count {
-						t.Run(fmt.Sprintf("%s at request %d", fault, at), func(t *testing.T) { try(e.in(t), fault, at) })
-					}
-				})
-			}
-			all.Wait()
+			e.everyFault(0, try(e, proxy.None, -1), func(e *env, fault proxy.Fault, at int) { try(e, fault, at) })
 		})
 	}
+}
+
+// faultTurns bounds the cases of all fault tables that run at once, so that the machine answers each in time.
+var faultTurns = make(chan struct{}, 32)
+
+// everyFault tries each fault at each request from first up to end.
+func (e *env) everyFault(first, end int, try func(e *env, fault proxy.Fault, at int)) {
+	var all sync.WaitGroup
+	for _, fault := range slices.Concat(proxy.All(), gatewayFaults) {
+		all.Go(func() {
+			for at := first; at < end; at++ {
+				faultTurns <- struct{}{}
+				e.Run(fmt.Sprintf("%s at request %d", fault, at), func(t *testing.T) { try(e.in(t), fault, at) })
+				<-faultTurns
+			}
+		})
+	}
+	all.Wait()
+}
+
+// requestTimeoutFor is short only where a case must sit it out. 0 is the default.
+func requestTimeoutFor(fault proxy.Fault) time.Duration {
+	if fault == proxy.Stall {
+		return time.Second
+	}
+	return 0
 }

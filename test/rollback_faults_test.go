@@ -1,12 +1,9 @@
 package test
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/kubestep/kubestep/executor"
 	"github.com/kubestep/kubestep/step"
@@ -43,7 +40,7 @@ func TestEveryFaultAtEveryRequestOfARollback(t *testing.T) {
 					}
 					return fault
 				})
-				via.config.Timeout = 500 * time.Millisecond
+				via.config.Timeout = requestTimeoutFor(fault)
 				result := executor.New(executor.Config{REST: via.config, Namespace: e.ns}).Run(e.Context(), step.Step{Resource: &step.Resource{
 					Action: c.action, Flags: strings.Fields(strings.ReplaceAll(strings.Join(c.flags, " "), "NAME", name)),
 					Manifest:         step.Manifest{Text: strings.ReplaceAll(c.manifest, "NAME", name)},
@@ -60,15 +57,7 @@ func TestEveryFaultAtEveryRequestOfARollback(t *testing.T) {
 				return requests.Seen()
 			}
 			requests := try(e, proxy.None, -1)
-			var all sync.WaitGroup
-			for _, fault := range slices.Concat(proxy.All(), gatewayFaults) {
-				all.Go(func() {
-					for at := slices.IndexFunc(requests, isForWidgets); at < len(requests); at++ {
-						t.Run(fmt.Sprintf("%s at request %d", fault, at), func(t *testing.T) { try(e.in(t), fault, at) })
-					}
-				})
-			}
-			all.Wait()
+			e.everyFault(slices.IndexFunc(requests, isForWidgets), len(requests), func(e *env, fault proxy.Fault, at int) { try(e, fault, at) })
 		})
 	}
 }
