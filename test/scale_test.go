@@ -98,6 +98,6 @@ func TestConcurrentApplyPutsNamespacesAndCRDsFirstAndWaitsOnAll(t *testing.T) {
 
 	writes := requests.Count(proxy.Request.IsWrite)
 	e.do(http.MethodPatch, fmt.Sprintf("/apis/%s/v1/namespaces/%s/things/t20", group, namespace), "spec: {done: false}")
-	e.act("apply", manifest, flags...).exits(0).logs("t20: configured").logs("t21: unchanged")
+	e.act("apply", manifest, flags...).exits(0).logs("t20 configured").logs("t21 unchanged")
 	e.equal("the writes of the second apply", requests.Count(proxy.Request.IsWrite)-writes, 1)
 }
