@@ -202,7 +202,11 @@ func (t *Tracker) pending() Verdict {
 	}
 	switch done, total := t.Progress(); {
 	case total > 1 || t.goal.Require > 1:
-		v.Summary += fmt.Sprintf(" (%d of %d are done)", done, max(total, t.goal.Require))
+		progress := fmt.Sprintf(" (%d of %d are done)", done, total)
+		if t.goal.Require > 0 {
+			progress = fmt.Sprintf(" (%d succeeded, and %d must)", t.met, t.goal.Require)
+		}
+		v.Summary += progress
 		v.Details = lines(append(waiting, t.inState(condition.Failed)...))
 	case len(waiting) == 0:
 		v.Details = lines(t.inState(condition.Failed))
