@@ -172,6 +172,19 @@ func TestWaitsGoAloneWhereSharingIsWorse(t *testing.T) {
 	}
 }
 
+func TestWaitsGoOnAloneWhenTheSharedListKeepsFailing(t *testing.T) {
+	kubetest.Run(t, "", func(t *testing.T, server *kubetest.Server) {
+		c := newCrowd(t, server)
+		waiters := c.gather(10)
+		server.Always("list", kubetest.Reply(http.StatusInternalServerError, "too large"))
+		server.DropWatches()
+		c.put("c9", 1)
+		server.Expire()
+		time.Sleep(time.Minute)
+		kubetest.Equal(t, "the events", describe(waiters[9].seen()), "1 ")
+	})
+}
+
 func TestLateWaitSeesNothingOlderThanItsOwnWrite(t *testing.T) {
 	kubetest.Run(t, "", func(t *testing.T, server *kubetest.Server) {
 		c := newCrowd(t, server)

@@ -111,7 +111,8 @@ func (f *follower) run(ctx context.Context, options Options) error {
 			if f.stopped || ctx.Err() != nil {
 				continue
 			}
-			if failure != nil && failure.Retry() == kube.RetryNever {
+			// Where a shared watch's list fails for no passing cause, each wait's own requests may still work.
+			if failure != nil && (failure.Retry() == kube.RetryNever || f.feeds && failure.Retry() == kube.RetryFew) {
 				return failure
 			}
 			f.noteTrouble(failure)
