@@ -94,14 +94,24 @@ func TestJobThatHadNotStartedAtASignalNeverStarts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := podEnv(t)
-			run := func() *process {
-				return e.jobOf("stepId: x,", c.spec, c.pod+`containers: [{name: main, image: "busybox:1.37", command: ["true"]}]`)
-			}
-			run().logs(c.seen).signal(syscall.SIGTERM).exits(143, "called off")
-			run().exits(3, "cancelled").because(step.ReasonCommandNotRun)
+			e.jobOf("", c.spec, c.pod+`containers: [{name: main, image: "busybox:1.37", command: ["true"]}]`).
+				logs(c.seen).signal(syscall.SIGTERM).exits(143, "called off")
 			e.eventually("the Job's end", func() bool { return e.jobHasFailed() && len(e.names("pods")) == 0 })
 		})
 	}
+}
+
+func TestJobThatHadNotStartedAtASignalStartsOnlyWithItsRestartedStep(t *testing.T) {
+	e := podEnv(t)
+	run := func() *process {
+		return e.jobOf("stepId: x,", "", `nodeSelector: {`+e.ns+`: here}, containers: [{name: main, image: "busybox:1.37", command: [echo, ran]}]`)
+	}
+	run().logs("Unschedulable").signal(syscall.SIGTERM).exits(143, "paused")
+	e.eventually("the pod's removal", func() bool { return len(e.names("pods")) == 0 })
+	e.kubectl("", "label", "nodes", "--all", e.ns+"=here")
+	defer e.kubectl("", "label", "nodes", "--all", e.ns+"-")
+	e.equal("the paused Job's parallelism", e.get("jobs", e.only("jobs")).Get("spec.parallelism").Raw, "0")
+	run().exits(0).did(step.OutcomeReattached).gives("stdout", "ran\n")
 }
 
 func TestEvictionIsNamedAsTheCause(t *testing.T) {

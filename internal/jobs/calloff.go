@@ -1,8 +1,10 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/kubestep/kubestep/internal/condition"
@@ -20,6 +22,9 @@ const (
 	calledOffKey       = "kubestep.io/called-off"
 	calledOffReasonKey = "kubestep.io/called-off-reason"
 )
+
+// pausedKey holds the parallelism of a Job that a cancelled step has paused. It is empty once that has been resumed.
+const pausedKey = "kubestep.io/paused-parallelism"
 
 // lookWithin leaves a step that is winding down the time to act on what it sees.
 const lookWithin = 3 * time.Second
@@ -82,7 +87,38 @@ func (r *run) callOffIfIdle(ctx context.Context, verdict wait.Verdict, seenToRun
 	if slices.ContainsFunc(all, isAtWork) {
 		return verdict
 	}
+	// A signal is often a mere restart of the step. Only a session cannot be taken up again.
+	if verdict.Reason == step.ReasonCancelled && r.restartable && (!r.plan.Gated || !seenToRun) {
+		if slices.ContainsFunc(all, r.plan.isOnItsWay) {
+			verdict.Details = append(verdict.Details, "the command is about to start, and a restarted step re-attaches to it")
+			return verdict
+		}
+		if r.pause() == nil {
+			verdict.Details = append(verdict.Details, "the Job was paused, so that the command starts only if the step is restarted")
+			return verdict
+		}
+	}
 	return r.callOff(verdict, seenToRun || hasEndedPods(r.job) || slices.ContainsFunc(all, hasRun) || slices.ContainsFunc(all, r.plan.mayBeStarting))
+}
+
+// isOnItsWay reports a pod that a pause could catch just after its command has begun.
+func (p *Plan) isOnItsWay(pod kube.Object) bool {
+	return pod.Get("spec.nodeName").Str != "" && !pod.Deleting() && phaseOf(pod) != "Failed" && !slices.ContainsFunc(pods.Containers(pod), pods.Container.Stuck)
+}
+
+// pause leaves suspend alone, which a queue may own.
+func (r *run) pause() error {
+	parallelism := cmp.Or(r.job.Annotation(pausedKey), r.job.Get("spec.parallelism").Raw, "1")
+	return patchJob(r.waiter.WindDown, r.waiter.Client, r.job, map[string]any{"parallelism": 0}, map[string]string{pausedKey: parallelism})
+}
+
+// resume undoes an earlier run's pause.
+func (r *run) resume(ctx context.Context) error {
+	parallelism, err := strconv.Atoi(r.job.Annotation(pausedKey))
+	if _, isCalledOff := calledOff(r.job); err != nil || isCalledOff {
+		return nil //nolint:nilerr // it is not paused
+	}
+	return patchJob(ctx, r.waiter.Client, r.job, map[string]any{"parallelism": parallelism}, map[string]string{pausedKey: ""})
 }
 
 // mayBeStarting reports a pod whose command may run already. The kubelet tells of a start only afterwards.

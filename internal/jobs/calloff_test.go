@@ -19,34 +19,41 @@ func stoppedAfter(t *testing.T, wait time.Duration, cause error) context.Context
 }
 
 func TestJobWhoseCommandIsNotRunningIsCalledOff(t *testing.T) {
-	for name, c := range map[string]struct {
-		play        func(*rig)
-		afterCancel step.Reason
-	}{
-		"no pod":        {func(*rig) {}, step.ReasonCommandNotRun},
-		"suspended":     {func(r *rig) { r.Change("jobs/j", "spec: {suspend: true}") }, step.ReasonCommandNotRun},
-		"unschedulable": {func(r *rig) { r.pod("j", "p", "Pending") }, step.ReasonCommandNotRun},
-		"a failed pull": {func(r *rig) { r.pod("j", "p", "Pending", "main", "waiting: {reason: ErrImagePull}") }, step.ReasonCommandNotRun},
-		"between tries": {func(r *rig) { r.pod("j", "p", "Failed", "main", exited(1)) }, step.ReasonWorkloadFailed},
-		"its pod is gone": {func(r *rig) {
+	for name, play := range map[string]func(*rig){
+		"no pod":        func(*rig) {},
+		"suspended":     func(r *rig) { r.Change("jobs/j", "spec: {suspend: true}") },
+		"unschedulable": func(r *rig) { r.pod("j", "p", "Pending") },
+		"a failed pull": func(r *rig) { r.pod("j", "p", "Pending", "main", "waiting: {reason: ErrImagePull}") },
+		"between tries": func(r *rig) { r.pod("j", "p", "Failed", "main", exited(1)) },
+		"its pod is gone": func(r *rig) {
 			r.pod("j", "p", "Running", "main", running)
 			time.Sleep(time.Second)
 			r.Remove("pods/p")
-		}, step.ReasonWorkloadFailed},
+		},
 	} {
 		onRig(t, name+", at the timeout", func(t *testing.T, r *rig) {
-			r.onCreate(func(string) { c.play(r) })
+			r.onCreate(func(string) { play(r) })
 			for range 2 {
 				r.wants(r.run(t.Context(), ""), step.ReasonTimeout, "timed out after 10m")
 			}
 			kubetest.Equal(t, "the Job", r.job(callOffFields), calledOff)
 			kubetest.Equal(t, "the patches", r.Calls("patch|delete"), "patch jobs/j")
 		})
-		onRig(t, name+", at a signal", func(t *testing.T, r *rig) {
-			r.onCreate(func(string) { c.play(r) })
-			r.wants(r.run(stoppedAfter(t, time.Minute, nil), ""), step.ReasonCancelled, "called off")
-			r.wants(r.run(t.Context(), ""), c.afterCancel, "cancelled while")
+		onRig(t, name+", at a signal with no restart to come", func(t *testing.T, r *rig) {
+			r.onCreate(func(string) { play(r) })
+			r.wants(r.run(stoppedAfter(t, time.Minute, nil), "flags: [--step-id=]"), step.ReasonCancelled, "called off")
 			kubetest.Equal(t, "the Job", r.job(callOffFields), calledOff)
+		})
+		onRig(t, name+", at a signal before a restart", func(t *testing.T, r *rig) {
+			r.onCreate(func(string) { play(r) })
+			manifest := "manifest: " + manifestOf("parallelism: 3,", "")
+			for range 2 {
+				r.wants(r.run(stoppedAfter(t, time.Minute, nil), manifest), step.ReasonCancelled, "paused")
+				kubetest.Equal(t, "the paused Job's parallelism", r.job("spec.parallelism"), "0")
+			}
+			time.AfterFunc(time.Minute, func() { r.finish("j", 0) })
+			r.wants(r.run(t.Context(), manifest), step.ReasonCompleted)
+			kubetest.Equal(t, "the resumed Job's parallelism", r.job("spec.parallelism"), "3")
 		})
 	}
 }
@@ -55,6 +62,16 @@ func TestJobThatIsAtWorkOrNotTheStepsToEndIsLeft(t *testing.T) {
 	onRig(t, "the command runs", func(t *testing.T, r *rig) {
 		r.onCreate(func(job string) { r.pod(job, "j-1", "Running", "main", running) })
 		r.wants(r.run(t.Context(), ""), step.ReasonTimeout)
+		r.finish("j", 0)
+		r.wants(r.run(t.Context(), ""), step.ReasonCompleted)
+		kubetest.Equal(t, "the patches", r.Calls("patch|delete"), "")
+	})
+	onRig(t, "a signal comes as the pod starts", func(t *testing.T, r *rig) {
+		r.onCreate(func(job string) {
+			r.pod(job, "j-1", "Pending", "main", "waiting: {reason: ContainerCreating}")
+			r.Change("pods/j-1", "spec: {nodeName: node}")
+		})
+		r.wants(r.run(stoppedAfter(t, time.Minute, nil), ""), step.ReasonCancelled, "about to start")
 		r.finish("j", 0)
 		r.wants(r.run(t.Context(), ""), step.ReasonCompleted)
 		kubetest.Equal(t, "the patches", r.Calls("patch|delete"), "")
@@ -121,7 +138,7 @@ func TestCalledOffJob(t *testing.T) {
 	onRig(t, "the create's reply never came", func(t *testing.T, r *rig) {
 		r.Inject("create jobs", kubetest.After(kubetest.LoseReply, func() { time.Sleep(2 * time.Second) }))
 		r.wants(r.run(stoppedAfter(t, time.Second, nil), ""), step.ReasonCancelled)
-		kubetest.Equal(t, "the Job", r.job(callOffFields), calledOff)
+		kubetest.Equal(t, "the Job", r.job("spec.parallelism"), "0")
 	})
 	onRig(t, "recreateIfFailed tries it again", func(t *testing.T, r *rig) {
 		r.wants(r.run(t.Context(), "ifExists: recreateIfFailed"), step.ReasonTimeout)

@@ -66,10 +66,11 @@ func (r *run) start(ctx context.Context, mayCreate bool) error {
 		return err
 	}
 	r.job, r.outcome = kube.Object(change.After), change.Outcome
-	if r.create.DryRun == "" {
-		r.waiter.Client.Log().Infof("%s", change)
+	if r.create.DryRun != "" {
+		return nil
 	}
-	return nil
+	r.waiter.Client.Log().Infof("%s", change)
+	return r.resume(ctx)
 }
 
 // finish waits for the Job, and reads what its command gave.
