@@ -31,6 +31,8 @@ type taskResult struct {
 	pod      executor.Pod
 	workflow *executor.Owner
 
+	announced         sync.Once
+	announceOnce      func()
 	exists, published bool
 	mu                sync.Mutex
 	progress          string
@@ -101,21 +103,31 @@ func (r *taskResult) upsert(ctx context.Context, patch taskResultJSON) error {
 	return err
 }
 
-// begin tells the controller to wait for the result, and reports progress until stop is called.
+// announce tells the controller to wait for the result.
+func (r *taskResult) announce(ctx context.Context) {
+	const patience = 10 * time.Second
+	if r.ref().Name == "" || r.template.ArchiveLocation.ArchiveLogs {
+		return
+	}
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := r.upsert(limited, r.body(false)); err != nil {
+		r.log.Debugf("%s", err) // Publish tries again, and says so if it matters
+	}
+}
+
+// begin reports progress until stop is called. It announces the result once the step waits or has taken a moment, so a
+// short step writes its result in one request.
 func (r *taskResult) begin(ctx context.Context) (stop func()) {
-	const patience, reportEvery = 10 * time.Second, 3 * time.Second
-	if r.ref().Name == "" {
-		return func() {}
-	}
-	if !r.template.ArchiveLocation.ArchiveLogs {
-		limited, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		if err := r.upsert(limited, r.body(false)); err != nil {
-			r.log.Debugf("%s", err) // Publish tries again, and says so if it matters
-		}
-	}
+	const announceAfter, reportEvery = 100 * time.Millisecond, 3 * time.Second
 	ctx, stop = context.WithCancel(ctx)
+	r.announceOnce = func() { r.announced.Do(func() { r.announce(ctx) }) }
+	if r.ref().Name == "" {
+		return stop
+	}
 	go func() {
+		kube.Sleep(ctx, r.client.Clock(), announceAfter)
+		r.announceOnce()
 		for reported := ""; ; {
 			select {
 			case <-ctx.Done():
@@ -132,6 +144,7 @@ func (r *taskResult) begin(ctx context.Context) (stop func()) {
 }
 
 func (r *taskResult) noteProgress(progress executor.Progress) {
+	r.announceOnce()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if progress.Total > 1 {
@@ -148,6 +161,7 @@ func (r *taskResult) currentProgress() string {
 // Publish writes the outputs and the completed label in one request. As in Argo, a step without outputs passes
 // without the permission for it.
 func (r *taskResult) Publish(ctx context.Context, result step.Result) (err error) {
+	r.announced.Do(func() {}) // none may be under way, or come later
 	r.published = true
 	body := r.body(true)
 	body.Outputs, body.Progress = answer(r.template.Outputs.Parameters, result, r.log), r.currentProgress()
