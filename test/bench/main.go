@@ -50,17 +50,18 @@ func main() {
 	defer b.admin.Kubectl("", "delete", "namespace", namespace, "--wait=false") //nolint:errcheck // the figures are printed
 
 	chosen := func(name string) bool { return len(os.Args) == 1 || slices.Contains(os.Args[1:], name) }
-	// The long wait is idle, so the others run meanwhile.
+	// The long wait is idle, so others run meanwhile. It ends before the plugin's scenario restarts the API server.
+	endIdle := func() {}
 	if chosen("idle") {
-		defer b.idleWait()()
+		endIdle = b.idleWait()
 	}
 	for _, scenario := range []struct {
 		name string
 		run  func()
 	}{
 		{"short", b.shortStep}, {"reaction", b.reaction}, {"apply", b.apply}, {"documents", b.documents}, {"churn", b.churn},
-		{"large", b.largeObject}, {"workflow", b.workflow}, {"jq", b.greedyJQ}, {"growth", b.growth}, {"plugin", b.manyWaits},
-		{"named", b.namedObjects}, {"pods", b.manyPods}, {"crds", b.manyCRDs},
+		{"large", b.largeObject}, {"workflow", b.workflow}, {"jq", b.greedyJQ}, {"growth", b.growth}, {"crds", b.manyCRDs},
+		{"idle", endIdle}, {"plugin", b.manyWaits}, {"named", b.namedObjects}, {"pods", b.manyPods},
 	} {
 		if chosen(scenario.name) {
 			scenario.run()
