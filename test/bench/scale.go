@@ -26,13 +26,16 @@ func (b *bench) documents() {
 	b.compare("Create of 1000 documents", 3, creating("--concurrency 16", b.kubestep, "create", "--concurrency=16"),
 		creating("kubestep", b.kubestep, "create"), creating("kubectl", "kubectl", "create"))
 
-	applying := func(name, program string) tool {
+	applying := func(name string, command ...string) tool {
 		text := b.manifest("ConfigMap", "data", 200)
 		return b.tool(name, func() []string {
-			return []string{program, "apply", "-f", b.file(strings.Replace(text, "{text: ", "{text: "+b.name("new"), 10))}
+			return append(command, "-f", b.file(strings.Replace(text, "{text: ", "{text: "+b.name("new"), 10)))
 		})
 	}
-	b.compare("Apply of 200 documents, of which 10 change", 11, applying("kubestep", b.kubestep), applying("kubectl", "kubectl"))
+	const title = "Apply of 200 documents, of which 10 change"
+	b.compare(title, 11, applying("kubestep", b.kubestep, "apply"), applying("kubectl, no OpenAPI", "kubectl", "apply", "--openapi-patch=false"))
+	// With its default flags, kubectl takes most of a minute.
+	b.compare(title, 1, applying("kubestep", b.kubestep, "apply"), applying("kubectl", "kubectl", "apply"))
 }
 
 // tenfold prints the CPU time of some work and of ten times as much.
