@@ -100,11 +100,11 @@ func TestRollbackAcrossRestarts(t *testing.T) {
 		kubetest.Equal(t, "the first run made some", requests > 0, true)
 	})
 	onRig(t, "killed in the rollback", func(t *testing.T, r *rig) {
-		var first step.Result
+		midway := make(chan step.Result, 1)
 		r.reports(10*time.Second, 2, "Failed")
-		time.AfterFunc(time.Minute, func() { first = r.saved() })
+		time.AfterFunc(time.Minute, func() { midway <- r.saved() })
 		r.release(t.Context(), "")
-		if err := outputs.Dir(r.config.OutputsDir).Publish(t.Context(), first); err != nil {
+		if err := outputs.Dir(r.config.OutputsDir).Publish(t.Context(), <-midway); err != nil {
 			t.Fatal(err)
 		}
 		result := r.release(t.Context(), "")
