@@ -170,7 +170,8 @@ func (w *resourceWork) Wait(ctx context.Context, then func(wait.Verdict, error))
 		return
 	}
 	subjects := w.subjects
-	w.targets, w.subjects, w.snapshot.Objects = nil, nil, nil // a long wait holds only the latest versions
+	// A long wait holds only the latest versions, and nothing that only a write needs.
+	w.targets, w.subjects, w.snapshot.Objects, w.verbs.write.CreationAnnotations = nil, nil, nil, nil
 	w.waiter.Start(ctx, w.plan.goal, subjects, func(verdict wait.Verdict, objects []kube.Object, err error) {
 		w.snapshot.Objects = objects
 		if verdict.Reason == step.ReasonCompleted && !w.plan.goal.WaitForCreation {

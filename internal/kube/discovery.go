@@ -36,7 +36,7 @@ func (c *Client) KindOf(ctx context.Context, apiVersion, name string) (Kind, err
 // The core group wins, and then the server's order decides, as in kubectl.
 func (c *Client) KindsNamed(ctx context.Context, word string) ([]Kind, error) {
 	answers := func(k Kind) bool { return k.Answers(word) }
-	inCategory := func(k Kind) bool { return slices.Contains(k.categories, word) }
+	inCategory := func(k Kind) bool { return slices.Contains(k.otherNames().categories, word) }
 	var known []Kind
 	for _, key := range []string{"v1", allGroups} {
 		kinds, err := c.kinds(ctx, key, func(k Kind) bool { return key == "v1" || answers(k) || inCategory(k) })
@@ -94,7 +94,7 @@ func kindsOfVersion(apiVersion, body string) []Kind {
 		}
 		kinds = append(kinds, Kind{
 			APIVersion: apiVersion, Name: entry.Get("kind").Str, Plural: plural, Namespaced: entry.Get("namespaced").Bool(),
-			CreateOnly: isCreateOnly(entry), shortNames: aliases(entry, "singularName"), categories: Texts(entry.Get("categories")),
+			CreateOnly: isCreateOnly(entry), other: &otherNames{aliases(entry, "singularName"), Texts(entry.Get("categories"))},
 		})
 	}
 	for i := range kinds {
@@ -113,7 +113,7 @@ func (c *Client) fetchAllGroups(ctx context.Context) ([]Kind, error) {
 				kinds = append(kinds, Kind{
 					APIVersion: apiVersion, Name: entry.Get("responseKind.kind").Str, Plural: entry.Get("resource").Str,
 					Namespaced: entry.Get("scope").Str == "Namespaced", Subresources: Texts(entry.Get("subresources.#.subresource")),
-					CreateOnly: isCreateOnly(entry), shortNames: aliases(entry, "singularResource"), categories: Texts(entry.Get("categories")),
+					CreateOnly: isCreateOnly(entry), other: &otherNames{aliases(entry, "singularResource"), Texts(entry.Get("categories"))},
 				})
 			}
 		}

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -13,12 +14,17 @@ import (
 // Kind is what discovery says about a kind in one API version. Plural is empty until it has been asked.
 type Kind struct {
 	APIVersion, Name, Plural string
-	Namespaced               bool
 	Subresources             []string
+	Namespaced               bool
 	// CreateOnly marks a question to the server, such as an access review, whose answer cannot be read again.
-	CreateOnly             bool
-	shortNames, categories []string
+	CreateOnly bool
+	// other may be nil. It is a pointer because each wait holds several copies of its Kind.
+	other *otherNames
 }
+
+type otherNames struct{ short, categories []string }
+
+func (k Kind) otherNames() otherNames { return *cmp.Or(k.other, &otherNames{}) }
 
 // The kinds that kubestep itself uses, which need no discovery.
 var (
@@ -56,7 +62,8 @@ func (k Kind) HasStatus() bool { return slices.Contains(k.Subresources, "status"
 
 // AlsoCalled is the kind with one more short name.
 func (k Kind) AlsoCalled(shortName string) Kind {
-	k.shortNames = append(slices.Clip(k.shortNames), shortName)
+	other := k.otherNames()
+	k.other = &otherNames{append(slices.Clip(other.short), shortName), other.categories}
 	return k
 }
 
@@ -64,7 +71,7 @@ func (k Kind) AlsoCalled(shortName string) Kind {
 // without ".group" or ".version.group".
 func (k Kind) Answers(word string) bool {
 	name, _, _ := strings.Cut(word, ".")
-	return k.inGroupOf(word) && slices.Contains(k.shortNames, strings.ToLower(name)) || k.isCalled(word)
+	return k.inGroupOf(word) && slices.Contains(k.otherNames().short, strings.ToLower(name)) || k.isCalled(word)
 }
 
 func (k Kind) isCalled(word string) bool {
@@ -88,7 +95,7 @@ func KindsDefinedBy(crd []byte) []Kind {
 			APIVersion: spec.Get("group").Str + "/" + version.Get("name").Str,
 			Name:       spec.Get("names.kind").Str, Plural: spec.Get("names.plural").Str,
 			Namespaced:   spec.Get("scope").Str == "Namespaced",
-			Subresources: Texts(version.Get("subresources|@keys")), shortNames: aliases(spec.Get("names"), "singular"),
+			Subresources: Texts(version.Get("subresources|@keys")), other: &otherNames{short: aliases(spec.Get("names"), "singular")},
 		})
 	}
 	return kinds

@@ -45,7 +45,7 @@ func (w *workload) place(ctx context.Context, pod kube.Object, reads budget) mem
 
 func (w *workload) isMember(uid string) bool {
 	known, _ := w.members.Load(uid)
-	return known == true
+	return known == true || uid == w.root.UID()
 }
 
 func (w *workload) traceOwners(ctx context.Context, o kube.Object, depth int, reads budget) membership {
@@ -63,7 +63,7 @@ func (w *workload) trace(ctx context.Context, reference gjson.Result, depth int,
 	const maxDepth = 4
 	uid := strings.Clone(reference.Get("uid").Str)
 	switch known, cached := w.members.Load(uid); {
-	case known == true:
+	case known == true || uid == w.root.UID():
 		return member
 	case cached || depth == maxDepth || w.isNamesake(reference):
 		return stranger

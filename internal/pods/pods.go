@@ -47,7 +47,7 @@ type workload struct {
 	pods           kube.Query
 	hasPods, exact bool
 	selector       labels.Selector
-	members        sync.Map // an object's UID to whether it is part of the workload
+	members        sync.Map // the UID of an object other than the root, to whether it is part of the workload
 
 	mu sync.Mutex
 	// leads has what the table of kinds said of each version of the root, since a retry may get other pods.
@@ -69,7 +69,6 @@ func podsIn(namespace string) kube.Query {
 
 func workloadOf(client *kube.Client, root kube.Object, kinds *condition.Kinds) *workload {
 	w := &workload{client: client, root: root, kinds: kinds, pods: podsIn(root.Ref().Namespace), selector: selectorOf(root)}
-	w.members.Store(root.UID(), true)
 	switch {
 	case root.Kind().Is(kube.Pods):
 		w.pods.Name, w.hasPods, w.exact = root.Name(), true, true

@@ -83,7 +83,7 @@ func (o *observers) startPending() {
 		made := outcome == step.OutcomeCreated || outcome == step.OutcomeRecreated
 		o.running[object.Key()] = pods.Observe(o.ctx, w.Client, w.Warnings, object, made, options)
 	}
-	clear(o.pending)
+	o.pending = map[string]kube.Object{} // unlike clear, this gives the room back
 }
 
 func oldestFirst(a, b kube.Object) int {
