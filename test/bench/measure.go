@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"log"
+	"math"
 	"os"
 	"os/exec"
 	"slices"
@@ -96,7 +97,10 @@ func peakIn(file string) float64 {
 type samples []float64
 
 func (s samples) at(fraction float64) float64 {
-	return slices.Sorted(slices.Values(s))[int(fraction*float64(len(s)-1)+0.5)]
+	sorted := slices.Sorted(slices.Values(s))
+	rank := fraction * float64(len(s)-1)
+	below, above := sorted[int(rank)], sorted[int(math.Ceil(rank))]
+	return below + (above-below)*(rank-math.Floor(rank))
 }
 
 func ms(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
