@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubestep/kubestep/executor"
 	"github.com/kubestep/kubestep/internal/kubetest"
+	"github.com/kubestep/kubestep/internal/shim"
 	"github.com/kubestep/kubestep/step"
 )
 
@@ -192,4 +193,30 @@ func TestSessionDoesNotStartOverInAnotherPod(t *testing.T) {
 		})
 		r.wants(r.run(t.Context(), gated), step.ReasonCompleted)
 	})
+}
+
+func TestVerdictDoesNotDependOnWhatThePodWatchHasShown(t *testing.T) {
+	for name, c := range map[string]struct {
+		fields string
+		left   func(*rig)
+		reason step.Reason
+		says   string
+	}{
+		"a parked pod is being deleted": {"prepare: [[p]]", func(r *rig) {
+			r.pod("j", "p", "Failed", "main", exited(127))
+			r.report("p", shim.Report{Status: shim.Status{Code: 127, NotRun: "told to stop"}, Exit: 127})
+			r.Change("pods/p", `metadata: {deletionTimestamp: "2000-01-01T00:00:00Z", finalizers: [f]}`)
+		}, step.ReasonWorkloadFailed, "failed"},
+		"the pod ended before its containers": {"finally: {command: [f]}", func(r *rig) {
+			r.pod("j", "p", "Failed", "main", "waiting: {reason: PodInitializing}")
+		}, step.ReasonCommandNotRun, "finally did not run"},
+	} {
+		onRig(t, name, func(t *testing.T, r *rig) {
+			r.run(stoppedAfter(t, time.Minute, executor.ErrDetach), c.fields)
+			c.left(r)
+			r.Inject("list|watch pods", kubetest.Hang)
+			time.AfterFunc(time.Second, func() { r.end("j", "Failed") })
+			r.wants(r.run(t.Context(), c.fields), c.reason, c.says)
+		})
+	}
 }

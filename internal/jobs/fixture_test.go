@@ -78,7 +78,11 @@ func (r *rig) pod(job, name, phase string, states ...string) {
 
 // trailer ends the pod's log as a shim does.
 func (r *rig) trailer(pod string, code int, stdout string, files ...shim.File) {
-	payload, _ := json.Marshal(shim.Report{Status: shim.Status{Code: code}, Exit: code, Stdout: []byte(stdout), StdoutSize: int64(len(stdout)), Files: files})
+	r.report(pod, shim.Report{Status: shim.Status{Code: code}, Exit: code, Stdout: []byte(stdout), StdoutSize: int64(len(stdout)), Files: files})
+}
+
+func (r *rig) report(pod string, report shim.Report) {
+	payload, _ := json.Marshal(report)
 	r.SetLog("pods/"+pod, "", fmt.Sprintf("%snonce:: %.8x 1/1 %s\n", shim.Marker, sha256.Sum256(payload), payload))
 }
 

@@ -48,6 +48,16 @@ func (s *session) update(pod watch.Event) {
 	notify(s.changed)
 }
 
+// catchUp takes a list of the Job's pods if their watch has shown none, as when a restarted step finds the Job ended.
+func (s *session) catchUp(all []kube.Object) {
+	if s.latest().Exists() {
+		return
+	}
+	for _, pod := range all {
+		s.update(watch.Event{Object: pod})
+	}
+}
+
 func notify(waiter chan<- struct{}) {
 	select {
 	case waiter <- struct{}{}:

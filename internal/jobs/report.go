@@ -18,8 +18,9 @@ import (
 
 // collect refines the verdict with the trailer. What the cluster says of the Job and its containers stays the evidence:
 // a trailer can explain a failure, but never turn one into success.
-func (r *run) collect(ctx context.Context, verdict wait.Verdict) wait.Verdict {
+func (r *run) collect(ctx context.Context, verdict wait.Verdict, session *session) wait.Verdict {
 	all, err := pods.Of(ctx, r.waiter.Client, r.job)
+	session.catchUp(all)
 	if !verdict.Succeeded() && (r.job.Annotation(succeededKey) != "" || r.plan.succeededBesideInjected(r.job, all)) {
 		verdict = r.note(wait.Verdict{Reason: step.ReasonConditionMet})
 	}

@@ -127,7 +127,8 @@ func (r *run) finish(ctx context.Context) (wait.Verdict, error) {
 
 // conclude refines the Job's verdict with the command's, and with how the work in its pod went.
 func (r *run) conclude(ctx context.Context, ofJob wait.Verdict, session *session, failure error) wait.Verdict {
-	verdict, pod := r.collect(ctx, ofJob), session.latest()
+	verdict := r.collect(ctx, ofJob, session)
+	pod := session.latest()
 	// What broke as the pod was taken away is no cause, and a restarted step would not see it.
 	if own, _ := session.ownPod(); r.plan.Gated && own != "" && (pod.Gone || pod.Deleting()) && !ofJob.Succeeded() && !verdict.Succeeded() {
 		if verdict.Reason == step.ReasonCommandNotRun {
