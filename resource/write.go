@@ -64,8 +64,8 @@ type write struct {
 	// doc is the verb's own copy of the manifest or the patch.
 	doc         *unstructured.Unstructured
 	subresource string
-	// original is the object before the first try that may have changed it unseen.
-	original kube.Object
+	// unanswered is what was read before each try that may have changed the object unseen.
+	unanswered []kube.Object
 }
 
 // newWrite takes the field manager for options that name none.
@@ -152,29 +152,22 @@ func locked(body []byte, version string) []byte {
 	return manifest.Encode(doc.Requiring("resourceVersion", version).Value)
 }
 
-// noteTry keeps a verb that reads again after a failure from taking its own write for the state before it.
-func (w *write) noteTry(before kube.Object, err error) {
-	if kube.IsAmbiguous(err) && w.original.UID() != before.UID() {
-		w.original = before
-	}
-}
-
 // finish completes the change that body has made.
 func (w *write) finish(ctx context.Context, change Change, body []byte, err error) (Change, error) {
 	if kube.AnnotationsAreTooLong(err) && w.doc.GetAnnotations()[manifest.LastAppliedKey] != "" {
 		err = kube.WithHint(err, "a client-side apply keeps a copy of the manifest in an annotation; --server-side does not")
 	}
-	if failure, ok := errors.AsType[*kube.Error](err); ok && w.original.Exists() {
+	if failure, ok := errors.AsType[*kube.Error](err); ok && len(w.unanswered) > 0 {
 		failure.Ambiguous = true // this try was refused, but an earlier one may have taken effect
 	}
 	if err != nil {
 		return change, err
 	}
 	after := change.After.raw()
-	if w.original.Exists() && w.original.UID() == change.Before.UID() {
-		change.Before = Object(w.original)
+	if len(w.unanswered) > 0 {
+		change.Before = Object(w.writtenOver(change.Before.raw(), after))
 		if change.Outcome == step.OutcomeUnchanged {
-			change = w.updated(w.original, after)
+			change = w.updated(change.Before.raw(), after)
 		}
 	}
 	if after.Deleting() && change.Outcome != step.OutcomeAdopted && change.Outcome != step.OutcomeReattached {

@@ -194,6 +194,45 @@ func TestRollbackKeepsAChangeThatCameJustBeforeTheWrite(t *testing.T) {
 	}
 }
 
+func TestRollbackKeepsAChangeThatCameAfterAnUnansweredTry(t *testing.T) {
+	for name, c := range map[string]struct {
+		fault               proxy.Fault
+		release, edit, want string
+	}{
+		"not stored, then edited":     {proxy.Internal, "k: new, l: new", "data: {k: theirs, added: theirs}", `{"added":"theirs","k":"theirs","l":"old","other":"old"}`},
+		"not stored, then trimmed":    {proxy.Internal, "k: new, l: new", "data: {other: null}", `{"k":"old","l":"old"}`},
+		"not stored, then all edited": {proxy.Internal, "k: new, l: old, other: old", "data: {k: theirs}", `{"k":"theirs","l":"old","other":"old"}`},
+		"only a removal stored":       {proxy.LateTimeout, "k: old, l: old, other: null", "metadata: {labels: {a: b}}", `{"k":"old","l":"old","other":"old"}`},
+		"stored, then labelled":       {proxy.LateTimeout, "k: new, l: new", "metadata: {labels: {a: b}}", `{"k":"old","l":"old","other":"old"}`},
+		"stored, then partly undone":  {proxy.LateTimeout, "k: new, l: new", "data: {k: old}", `{"k":"old","l":"old","other":"old"}`},
+	} {
+		for _, mode := range []string{"apply", "apply --server-side --force-conflicts", "patch", "replace"} {
+			t.Run(name+"/"+mode, func(t *testing.T) {
+				e := newEnv(t)
+				e.apply(configMap("name: a", "k: old, l: old, other: old"))
+				writes := 0
+				via, _ := e.through(func(r proxy.Request) proxy.Fault {
+					if !r.IsWrite() {
+						return proxy.None
+					}
+					if writes++; writes == 1 {
+						return c.fault
+					}
+					if writes == 2 {
+						if err := e.rival("configmaps").Edit("a", c.edit); err != nil {
+							t.Errorf("the rival's move: %s", err)
+						}
+					}
+					return proxy.None
+				})
+				words := strings.Fields(mode)
+				via.act(words[0], configMap("name: a", c.release), failsOnConfigMap(words[1:]...)...).exits(1).undid(step.PhaseSucceeded, step.UndoRestored)
+				e.equal("the data", e.get("configmaps", "a").Get("data").Raw, c.want)
+			})
+		}
+	}
+}
+
 func TestRollbackNamesWhatItCannotRestore(t *testing.T) {
 	secret := func(fields string) string {
 		return "{apiVersion: v1, kind: Secret, metadata: {name: s}, " + fields + "}"
