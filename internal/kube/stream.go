@@ -66,7 +66,8 @@ func (c *Client) Open(ctx context.Context, r Request, silence time.Duration) (*S
 func (c *Client) start(ctx context.Context, r Request, silence time.Duration) (*Stream, *Error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	s := &Stream{ctx: ctx, cancel: cancel, silence: silence}
-	s.watchdog = c.Clock().AfterFunc(c.requestTimeout, s.Abandon)
+	// The runtime may keep a stopped timer for long, so its function must not hold the response.
+	s.watchdog = c.Clock().AfterFunc(c.requestTimeout, func() { cancel(errSilent) })
 
 	var sent atomic.Bool
 	connected := c.cluster.awaitTurn(ctx)
